@@ -33,13 +33,18 @@ const LEARNER_KEYWORDS: [(&str, &str); 12] = [
 
 pub fn convert_learner_error(error: impl Display) -> PyErr {
     make_value_error(
-        LEARNER_KEYWORDS.iter().fold(error.to_string(), |message, (name, keyword)| message.replace(name, keyword)),
+        LEARNER_KEYWORDS
+            .iter()
+            .fold(error.to_string(), |message, (name, keyword)| {
+                message.replace(name, keyword)
+            }),
     )
 }
 
 /// Reads a dict into a library's options. An error names the keyword.
 pub fn parse_keywords<T: DeserializeOwned>(keywords: &Bound<'_, PyAny>) -> PyResult<T> {
-    serde_path_to_error::deserialize(&mut pythonize::Depythonizer::from_object(keywords)).map_err(make_value_error)
+    serde_path_to_error::deserialize(&mut pythonize::Depythonizer::from_object(keywords))
+        .map_err(make_value_error)
 }
 
 /// Runs `work` without the GIL. A signal such as Ctrl-C sets its flag, and is raised once it has returned.
@@ -50,8 +55,12 @@ pub fn run_interruptibly<T: Send>(
     threads: Option<usize>,
     work: impl FnOnce(&AtomicBool) -> PyResult<T> + Send,
 ) -> PyResult<T> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).stack_size(8 << 20).build();
-    let pool = pool.map_err(|error| PyRuntimeError::new_err(format!("cannot start the threads: {error}")))?;
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads.unwrap_or(0))
+        .stack_size(8 << 20)
+        .build();
+    let pool = pool
+        .map_err(|error| PyRuntimeError::new_err(format!("cannot start the threads: {error}")))?;
     let (is_cancelled, (sender, receiver)) = (&AtomicBool::new(false), mpsc::channel());
     let receiver = Mutex::new(receiver);
     py.detach(|| {

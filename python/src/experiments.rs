@@ -35,7 +35,9 @@ impl Model {
     #[staticmethod]
     fn load(py: Python<'_>, source: String) -> PyResult<Self> {
         Ok(Self {
-            model: run_interruptibly(py, None, |_| gtd_sim::Model::load(&source).map_err(convert_error))?,
+            model: run_interruptibly(py, None, |_| {
+                gtd_sim::Model::load(&source).map_err(convert_error)
+            })?,
             source,
         })
     }
@@ -47,14 +49,19 @@ impl Model {
         let source = format!("{}.json", spec.name);
         Ok(Self {
             model: run_interruptibly(py, None, |_| {
-                Problem::new(spec).and_then(gtd_sim::Model::new).map_err(convert_error)
+                Problem::new(spec)
+                    .and_then(gtd_sim::Model::new)
+                    .map_err(convert_error)
             })?,
             source,
         })
     }
 
     fn export_json(&self) -> PyResult<String> {
-        self.model.problem().export_text(Format::Json).map_err(convert_error)
+        self.model
+            .problem()
+            .export_text(Format::Json)
+            .map_err(convert_error)
     }
 }
 
@@ -79,8 +86,12 @@ pub fn bound(
 ) -> PyResult<Report> {
     let options: BoundOptions = parse_keywords(keywords)?;
     run_interruptibly(py, threads, |is_cancelled| {
-        let report = options.compute_bounds(model.map(|model| &model.model), is_cancelled).map_err(convert_error)?;
-        let warnings = model.into_iter().flat_map(|model| model.model.list_warnings(options.sampling));
+        let report = options
+            .compute_bounds(model.map(|model| &model.model), is_cancelled)
+            .map_err(convert_error)?;
+        let warnings = model
+            .into_iter()
+            .flat_map(|model| model.model.list_warnings(options.sampling));
         Report::new(&report, text::bound::render_bounds(&report, None), warnings)
     })
 }
@@ -92,39 +103,62 @@ pub fn verify(
     keywords: &Bound<'_, PyAny>,
     threads: Option<usize>,
 ) -> PyResult<Report> {
-    let (options, models): (VerifyOptions, Vec<&Model>) =
-        (parse_keywords(keywords)?, models.iter().map(|model| &**model).collect());
+    let (options, models): (VerifyOptions, Vec<&Model>) = (
+        parse_keywords(keywords)?,
+        models.iter().map(|model| &**model).collect(),
+    );
     run_interruptibly(py, threads, |is_cancelled| {
         let mut warnings: Vec<_> = models
             .iter()
             .flat_map(|model| model.model.list_warnings(options.sampling))
             .map(|warning| warning.to_string())
             .collect();
-        let request =
-            options.create_request(models.iter().map(|model| model.model.clone()).collect()).map_err(convert_error)?;
+        let request = options
+            .create_request(models.iter().map(|model| model.model.clone()).collect())
+            .map_err(convert_error)?;
         warnings.extend(request.list_warnings().iter().map(ToString::to_string));
         let result = Arc::new(request.run(is_cancelled).map_err(convert_error)?);
         let (render, sources): (fn(&Verification) -> String, Vec<_>) = match models.is_empty() {
-            true => (text::verify::render_overview, Problem::list_standard_suite().map(String::from).collect()),
-            false => (text::verify::render_verification, models.iter().map(|model| model.source.clone()).collect()),
+            true => (
+                text::verify::render_overview,
+                Problem::list_standard_suite().map(String::from).collect(),
+            ),
+            false => (
+                text::verify::render_verification,
+                models.iter().map(|model| model.source.clone()).collect(),
+            ),
         };
-        let (report, page_result) = (Report::new(&*result, render(&result), warnings)?, result.clone());
-        Ok(report.with_csv(move |out| csv::verify::write_verification(&result, out)).with_form(
-            "html",
-            move |is_cancelled| {
+        let (report, page_result) = (
+            Report::new(&*result, render(&result), warnings)?,
+            result.clone(),
+        );
+        Ok(report
+            .with_csv(move |out| csv::verify::write_verification(&result, out))
+            .with_form("html", move |is_cancelled| {
                 let curves = request.build_report(&page_result, is_cancelled)?;
-                Ok(html::verify::render_verification(&request, &page_result, &curves, &sources)?.html)
-            },
-        ))
+                Ok(
+                    html::verify::render_verification(&request, &page_result, &curves, &sources)?
+                        .html,
+                )
+            }))
     })
 }
 
 #[pyfunction]
-pub fn compare(py: Python<'_>, model: &Model, keywords: &Bound<'_, PyAny>, threads: Option<usize>) -> PyResult<Report> {
+pub fn compare(
+    py: Python<'_>,
+    model: &Model,
+    keywords: &Bound<'_, PyAny>,
+    threads: Option<usize>,
+) -> PyResult<Report> {
     let options: CompareOptions = parse_keywords(keywords)?;
     run_interruptibly(py, threads, |is_cancelled| {
-        let (request, source) =
-            (options.create_request(model.model.clone()).map_err(convert_error)?, model.source.clone());
+        let (request, source) = (
+            options
+                .create_request(model.model.clone())
+                .map_err(convert_error)?,
+            model.source.clone(),
+        );
         let result = Arc::new(request.run(is_cancelled).map_err(convert_error)?);
         let report = Report::new(
             &*result,
@@ -134,6 +168,8 @@ pub fn compare(py: Python<'_>, model: &Model, keywords: &Bound<'_, PyAny>, threa
         let page_result = result.clone();
         Ok(report
             .with_csv(move |out| csv::compare::write_comparison(&result, out))
-            .with_form("html", move |_| Ok(html::compare::render_comparison(&request, &page_result, &source)?.html)))
+            .with_form("html", move |_| {
+                Ok(html::compare::render_comparison(&request, &page_result, &source)?.html)
+            }))
     })
 }

@@ -37,9 +37,14 @@ fn format_keywords(settings: &[Setting]) -> String {
 }
 
 fn convert_error(error: Error) -> PyErr {
-    match (text::fit::format_remedies(&error.list_remedies(), format_keywords), error.get_root_cause()) {
+    match (
+        text::fit::format_remedies(&error.list_remedies(), format_keywords),
+        error.get_root_cause(),
+    ) {
         (Some(remedies), _) => make_value_error(format!("{error}. {remedies}")),
-        (None, Error::Io(cause) | Error::Spool(cause)) => std::io::Error::new(cause.kind(), error.to_string()).into(),
+        (None, Error::Io(cause) | Error::Spool(cause)) => {
+            std::io::Error::new(cause.kind(), error.to_string()).into()
+        }
         (None, Error::Learner(error)) => convert_learner_error(error),
         (None, _) => make_value_error(error),
     }
@@ -62,11 +67,16 @@ impl CandidateKeyword {
                     .map_err(Error::Io)
                     .and_then(Policy::read)
                     .map_err(|error| error.in_file(&path))?;
-                Ok(Candidate::Table { name: path.display().to_string(), policy })
+                Ok(Candidate::Table {
+                    name: path.display().to_string(),
+                    policy,
+                })
             }
             Self::Entries(name, entries) => {
                 let policy = Policy::from_entries(
-                    entries.iter().map(|(state, action, probability)| (&**state, &**action, *probability)),
+                    entries
+                        .iter()
+                        .map(|(state, action, probability)| (&**state, &**action, *probability)),
                 )?;
                 Ok(Candidate::Table { name, policy })
             }
@@ -106,20 +116,33 @@ impl FitKeywords {
         match (parse_name("online", self.online.as_deref())?, self.alpha) {
             (Some(algorithm), Some(alpha)) => {
                 let defaults = Online::new(algorithm, alpha);
-                let (eta, lambda) = (self.eta.unwrap_or(defaults.eta), self.lambda.unwrap_or(defaults.lambda));
-                Ok(Some(Online { eta, lambda, initial_theta: self.initial_theta.clone(), ..defaults }))
+                let (eta, lambda) = (
+                    self.eta.unwrap_or(defaults.eta),
+                    self.lambda.unwrap_or(defaults.lambda),
+                );
+                Ok(Some(Online {
+                    eta,
+                    lambda,
+                    initial_theta: self.initial_theta.clone(),
+                    ..defaults
+                }))
             }
-            (None, None) if self.eta.or(self.lambda).is_none() && self.initial_theta.is_none() => Ok(None),
-            _ => {
-                Err(make_value_error("online and alpha need each other, and eta, lambda_ and initial_theta need both"))
+            (None, None) if self.eta.or(self.lambda).is_none() && self.initial_theta.is_none() => {
+                Ok(None)
             }
+            _ => Err(make_value_error(
+                "online and alpha need each other, and eta, lambda_ and initial_theta need both",
+            )),
         }
     }
 
     fn build_options(self) -> PyResult<Options> {
         let (defaults, online) = (Options::new(self.gamma), self.build_online()?);
-        let candidates =
-            self.candidates.into_iter().map(CandidateKeyword::load_candidate).collect::<Result<Vec<_>, _>>();
+        let candidates = self
+            .candidates
+            .into_iter()
+            .map(CandidateKeyword::load_candidate)
+            .collect::<Result<Vec<_>, _>>();
         let ratios = match (self.on_policy, candidates.map_err(convert_error)?) {
             (on_policy, candidates) if candidates.is_empty() => {
                 if on_policy {
@@ -130,7 +153,9 @@ impl FitKeywords {
             }
             (false, candidates) => Ratios::Candidates(candidates),
             (true, _) => {
-                return Err(make_value_error("on_policy cannot be combined with target_policy or target_column"));
+                return Err(make_value_error(
+                    "on_policy cannot be combined with target_policy or target_column",
+                ));
             }
         };
         let options = Options {
@@ -138,7 +163,8 @@ impl FitKeywords {
             confidence: self.confidence.unwrap_or(defaults.confidence),
             ratios,
             columns: self.columns,
-            estimator: parse_name("estimator", self.estimator.as_deref())?.unwrap_or(defaults.estimator),
+            estimator: parse_name("estimator", self.estimator.as_deref())?
+                .unwrap_or(defaults.estimator),
             horizon: self.horizon,
             value_range: self.value_range,
             basis: parse_name("basis", self.basis.as_deref())?,
@@ -173,15 +199,24 @@ fn fit_source(
     options: &Options,
     is_cancelled: &AtomicBool,
 ) -> PyResult<Report> {
-    let fit = Arc::new(gtd_fit::fit_source(source, options, &Cancellation(is_cancelled)).map_err(convert_error)?);
-    let (report, page_fit) =
-        (Report::new(&*fit, text::fit::render_fit(&fit, format_keywords), &fit.diagnostics.warnings)?, fit.clone());
-    let report =
-        report.with_form("html", move |_| Ok(html::fit::render_report(&page_fit, &name, format_keywords)?.html));
+    let fit = Arc::new(
+        gtd_fit::fit_source(source, options, &Cancellation(is_cancelled)).map_err(convert_error)?,
+    );
+    let (report, page_fit) = (
+        Report::new(
+            &*fit,
+            text::fit::render_fit(&fit, format_keywords),
+            &fit.diagnostics.warnings,
+        )?,
+        fit.clone(),
+    );
+    let report = report.with_form("html", move |_| {
+        Ok(html::fit::render_report(&page_fit, &name, format_keywords)?.html)
+    });
     Ok(match fit.get_known_weights() {
-        Some(_) => {
-            report.with_csv(move |out| csv::fit::write_weights(&fit, fit.get_known_weights().unwrap_or_default(), out))
-        }
+        Some(_) => report.with_csv(move |out| {
+            csv::fit::write_weights(&fit, fit.get_known_weights().unwrap_or_default(), out)
+        }),
         None => report,
     })
 }
@@ -194,25 +229,42 @@ pub fn fit(
     keywords: &Bound<'_, PyAny>,
     threads: Option<usize>,
 ) -> PyResult<Report> {
-    let (options, frame_name) =
-        (&parse_keywords::<FitKeywords>(keywords)?.build_options()?, "a table in memory".to_owned());
+    let (options, frame_name) = (
+        &parse_keywords::<FitKeywords>(keywords)?.build_options()?,
+        "a table in memory".to_owned(),
+    );
     if let Ok(path) = log.extract::<PathBuf>() {
         return run_interruptibly(py, threads, |is_cancelled| {
-            let mut source = open_path(&path, options).map_err(|error| convert_error(error.in_file(&path)))?;
-            fit_source(&mut *source, path.display().to_string(), options, is_cancelled)
+            let mut source =
+                open_path(&path, options).map_err(|error| convert_error(error.in_file(&path)))?;
+            fit_source(
+                &mut *source,
+                path.display().to_string(),
+                options,
+                is_cancelled,
+            )
         });
     }
     if !log.is_instance_of::<PyList>() {
         let stream = import_stream(log)?;
         return run_interruptibly(py, threads, |is_cancelled| {
-            fit_source(&mut Arrow::new(stream).map_err(convert_error)?, frame_name, options, is_cancelled)
+            fit_source(
+                &mut Arrow::new(stream).map_err(convert_error)?,
+                frame_name,
+                options,
+                is_cancelled,
+            )
         });
     }
     let columns: Vec<(String, ColumnArray<'_>)> = log.extract()?;
     let texts: Vec<Vec<&str>> = columns
         .iter()
         .map(|(_, array)| {
-            if let ColumnArray::Texts(texts) = array { texts.iter().map(String::as_str).collect() } else { Vec::new() }
+            if let ColumnArray::Texts(texts) = array {
+                texts.iter().map(String::as_str).collect()
+            } else {
+                Vec::new()
+            }
         })
         .collect();
     let mut named_values = Vec::new();
@@ -221,11 +273,16 @@ pub fn fit(
             ColumnArray::Numbers(numbers) => Values::Numbers(numbers.as_slice()?),
             ColumnArray::Integers(integers) => Values::Integers(integers.as_slice()?),
             ColumnArray::Flags(flags) => Values::Flags(flags.as_slice()?),
-            ColumnArray::Matrix(matrix) => Values::Matrix { numbers: matrix.as_slice()?, width: matrix.shape()[1] },
+            ColumnArray::Matrix(matrix) => Values::Matrix {
+                numbers: matrix.as_slice()?,
+                width: matrix.shape()[1],
+            },
             ColumnArray::Texts(_) => Values::Texts(texts),
         };
         named_values.push((name.as_str(), values));
     }
     let mut source = Slices::new(named_values).map_err(convert_error)?;
-    run_interruptibly(py, threads, |is_cancelled| fit_source(&mut source, frame_name, options, is_cancelled))
+    run_interruptibly(py, threads, |is_cancelled| {
+        fit_source(&mut source, frame_name, options, is_cancelled)
+    })
 }

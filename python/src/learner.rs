@@ -1,8 +1,8 @@
 //! A learner that takes batches as numpy arrays.
 
 use gtd_core::{
-    Algorithm, Batch, BatchError, Column, CsrRows, Dense, DenseVec, FeatureMatrix, Options, ReadsRows, Rows, Schedule,
-    Sparse, SparseVec, Store,
+    Algorithm, Batch, BatchError, Column, CsrRows, Dense, DenseVec, FeatureMatrix, Options,
+    ReadsRows, Rows, Schedule, Sparse, SparseVec, Store,
 };
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -28,18 +28,34 @@ struct LearnerKeywords {
 
 impl LearnerKeywords {
     fn make_schedule(&self, step_size: f64) -> Schedule {
-        self.decay.map_or(step_size.into(), |(delay, power)| Schedule::decaying(step_size, delay, power))
+        self.decay.map_or(step_size.into(), |(delay, power)| {
+            Schedule::decaying(step_size, delay, power)
+        })
     }
 
-    fn build_learner<S: Store<Float = f64>>(&self, store: S) -> PyResult<gtd_core::Learner<Algorithm, S>> {
-        let algorithm = self.algorithm.parse().map_err(|error| make_value_error(format!("algorithm: {error}")))?;
+    fn build_learner<S: Store<Float = f64>>(
+        &self,
+        store: S,
+    ) -> PyResult<gtd_core::Learner<Algorithm, S>> {
+        let algorithm = self
+            .algorithm
+            .parse()
+            .map_err(|error| make_value_error(format!("algorithm: {error}")))?;
         let mut options = Options::new(self.make_schedule(self.alpha))
             .y_step(self.make_schedule(self.eta * self.alpha))
             .lambda(self.lambda);
         if let Some(radius_y) = self.radius_y.or(self.radius) {
             options = options.projected(self.radius.unwrap_or(f64::INFINITY), radius_y);
         }
-        let learner = gtd_core::Learner::new(algorithm, store, if self.average { options.averaged() } else { options });
+        let learner = gtd_core::Learner::new(
+            algorithm,
+            store,
+            if self.average {
+                options.averaged()
+            } else {
+                options
+            },
+        );
         match &self.initial_theta {
             Some(theta) => learner.and_then(|learner| learner.starting_at(theta)),
             None => learner,
@@ -68,7 +84,11 @@ macro_rules! with_learner {
 enum Features<'py> {
     Dense(PyReadonlyArray2<'py, f64>),
     Indices(PyReadonlyArray2<'py, i64>),
-    Compressed(PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, f64>),
+    Compressed(
+        PyReadonlyArray1<'py, i64>,
+        PyReadonlyArray1<'py, i64>,
+        PyReadonlyArray1<'py, f64>,
+    ),
 }
 
 #[derive(FromPyObject)]
@@ -119,12 +139,18 @@ impl Scalars<'_> {
         if let Some(truncated) = truncated {
             batch = batch.truncated(truncated.as_slice()?);
         }
-        rewards.py().detach(|| learner.step_batch(&batch)).map_err(|error| match error {
-            BatchError::Transition { index, error } => {
-                convert_learner_error(BatchError::Transition { index: first_index + index, error })
-            }
-            error => convert_learner_error(error),
-        })
+        rewards
+            .py()
+            .detach(|| learner.step_batch(&batch))
+            .map_err(|error| match error {
+                BatchError::Transition { index, error } => {
+                    convert_learner_error(BatchError::Transition {
+                        index: first_index + index,
+                        error,
+                    })
+                }
+                error => convert_learner_error(error),
+            })
     }
 }
 
@@ -137,7 +163,8 @@ impl Features<'_> {
         let Self::Compressed(offsets, indices, values) = self else {
             return Err(make_value_error("phi and next_phi must have the same form"));
         };
-        CsrRows::new(offsets.as_slice()?, indices.as_slice()?, values.as_slice()?).map_err(convert_learner_error)
+        CsrRows::new(offsets.as_slice()?, indices.as_slice()?, values.as_slice()?)
+            .map_err(convert_learner_error)
     }
 }
 
@@ -153,12 +180,12 @@ impl Learner {
     fn new(keywords: &Bound<'_, PyAny>) -> PyResult<Self> {
         let keywords: LearnerKeywords = parse_keywords(keywords)?;
         let stored = match keywords.sparse {
-            true => StoredLearner::Sparse(
-                keywords.build_learner(Sparse::vec(keywords.feature_count).map_err(convert_learner_error)?)?,
-            ),
-            false => StoredLearner::Dense(
-                keywords.build_learner(Dense::vec(keywords.feature_count).map_err(convert_learner_error)?)?,
-            ),
+            true => StoredLearner::Sparse(keywords.build_learner(
+                Sparse::vec(keywords.feature_count).map_err(convert_learner_error)?,
+            )?),
+            false => StoredLearner::Dense(keywords.build_learner(
+                Dense::vec(keywords.feature_count).map_err(convert_learner_error)?,
+            )?),
         };
         Ok(Self { stored, keywords })
     }
@@ -172,41 +199,72 @@ impl Learner {
     ) -> PyResult<()> {
         match (&mut self.stored, &phi, &next_phi) {
             (StoredLearner::Dense(learner), Features::Dense(phi), Features::Dense(next_phi)) => {
-                scalars.step_batch(learner, [view_rows(phi)?, view_rows(next_phi)?], first_index)
+                scalars.step_batch(
+                    learner,
+                    [view_rows(phi)?, view_rows(next_phi)?],
+                    first_index,
+                )
             }
-            (StoredLearner::Sparse(learner), Features::Indices(phi), Features::Indices(next_phi)) => {
-                scalars.step_batch(learner, [view_rows(phi)?, view_rows(next_phi)?], first_index)
-            }
-            (StoredLearner::Sparse(learner), ..) => {
-                scalars.step_batch(learner, [phi.view_compressed()?, next_phi.view_compressed()?], first_index)
-            }
-            (StoredLearner::Dense(_), ..) => {
-                Err(make_value_error("phi and next_phi must be dense, as this learner is"))
-            }
+            (
+                StoredLearner::Sparse(learner),
+                Features::Indices(phi),
+                Features::Indices(next_phi),
+            ) => scalars.step_batch(
+                learner,
+                [view_rows(phi)?, view_rows(next_phi)?],
+                first_index,
+            ),
+            (StoredLearner::Sparse(learner), ..) => scalars.step_batch(
+                learner,
+                [phi.view_compressed()?, next_phi.view_compressed()?],
+                first_index,
+            ),
+            (StoredLearner::Dense(_), ..) => Err(make_value_error(
+                "phi and next_phi must be dense, as this learner is",
+            )),
         }
     }
 
-    fn predict<'py>(&self, py: Python<'py>, phi: Features<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        phi: Features<'py>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let values: Result<Vec<_>, _> = match (&self.stored, &phi) {
-            (StoredLearner::Dense(learner), Features::Dense(rows)) => {
-                rows.as_slice()?.chunks(rows.shape()[1].max(1)).map(|row| learner.predict(row)).collect()
-            }
-            (StoredLearner::Sparse(learner), Features::Indices(rows)) => {
-                rows.as_slice()?.chunks(rows.shape()[1].max(1)).map(|row| learner.predict(row)).collect()
-            }
+            (StoredLearner::Dense(learner), Features::Dense(rows)) => rows
+                .as_slice()?
+                .chunks(rows.shape()[1].max(1))
+                .map(|row| learner.predict(row))
+                .collect(),
+            (StoredLearner::Sparse(learner), Features::Indices(rows)) => rows
+                .as_slice()?
+                .chunks(rows.shape()[1].max(1))
+                .map(|row| learner.predict(row))
+                .collect(),
             (StoredLearner::Sparse(learner), Features::Compressed(offsets, indices, values)) => {
                 phi.view_compressed()?;
-                let entries: Vec<_> =
-                    indices.as_slice()?.iter().copied().zip(values.as_slice()?.iter().copied()).collect();
+                let entries: Vec<_> = indices
+                    .as_slice()?
+                    .iter()
+                    .copied()
+                    .zip(values.as_slice()?.iter().copied())
+                    .collect();
                 offsets
                     .as_slice()?
                     .array_windows()
                     .map(|&[start, end]| learner.predict(&entries[start as usize..end as usize]))
                     .collect()
             }
-            _ => return Err(make_value_error("phi must be dense or sparse, as this learner is")),
+            _ => {
+                return Err(make_value_error(
+                    "phi must be dense or sparse, as this learner is",
+                ));
+            }
         };
-        Ok(PyArray1::from_vec(py, values.map_err(convert_learner_error)?))
+        Ok(PyArray1::from_vec(
+            py,
+            values.map_err(convert_learner_error)?,
+        ))
     }
 
     fn end_episode(&mut self) {
@@ -214,9 +272,10 @@ impl Learner {
     }
 
     fn set_step_sizes(&mut self, alpha: f64, eta: Option<f64>) -> PyResult<()> {
-        let [theta, y] =
-            [alpha, alpha * eta.unwrap_or(self.keywords.eta)].map(|step_size| self.keywords.make_schedule(step_size));
-        with_learner!(&mut self.stored, learner => learner.set_step_sizes(theta, y)).map_err(convert_learner_error)
+        let [theta, y] = [alpha, alpha * eta.unwrap_or(self.keywords.eta)]
+            .map(|step_size| self.keywords.make_schedule(step_size));
+        with_learner!(&mut self.stored, learner => learner.set_step_sizes(theta, y))
+            .map_err(convert_learner_error)
     }
 
     /// `theta`, `y` or `mean_theta`. The last is `None` unless the learner averages.
@@ -233,11 +292,13 @@ impl Learner {
     }
 
     fn save_checkpoint(&self) -> PyResult<String> {
-        serde_json::to_string(&with_learner!(&self.stored, learner => learner.checkpoint())).map_err(make_value_error)
+        serde_json::to_string(&with_learner!(&self.stored, learner => learner.checkpoint()))
+            .map_err(make_value_error)
     }
 
     fn restore_checkpoint(&mut self, text: &str) -> PyResult<()> {
         let checkpoint = serde_json::from_str(text).map_err(make_value_error)?;
-        with_learner!(&mut self.stored, learner => learner.restore(&checkpoint)).map_err(make_value_error)
+        with_learner!(&mut self.stored, learner => learner.restore(&checkpoint))
+            .map_err(make_value_error)
     }
 }

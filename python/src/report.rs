@@ -26,7 +26,10 @@ impl Report {
         text: String,
         warnings: impl IntoIterator<Item: ToString>,
     ) -> PyResult<Self> {
-        let warnings = warnings.into_iter().map(|warning| warning.to_string()).collect();
+        let warnings = warnings
+            .into_iter()
+            .map(|warning| warning.to_string())
+            .collect();
         Ok(Self {
             json: serde_json::to_string(result).map_err(make_value_error)?,
             text,
@@ -44,7 +47,10 @@ impl Report {
         self
     }
 
-    pub fn with_csv(self, write: impl Fn(&mut Vec<u8>) -> std::io::Result<()> + Send + Sync + 'static) -> Self {
+    pub fn with_csv(
+        self,
+        write: impl Fn(&mut Vec<u8>) -> std::io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
         self.with_form("csv", move |_| {
             let mut bytes = Vec::new();
             write(&mut bytes)?;
@@ -60,7 +66,9 @@ impl Report {
         let renderer = self.renderers.iter().find(|(name, _)| *name == form);
         renderer
             .map(|(_, render)| {
-                run_interruptibly(py, None, |is_cancelled| render(is_cancelled).map_err(make_value_error))
+                run_interruptibly(py, None, |is_cancelled| {
+                    render(is_cancelled).map_err(make_value_error)
+                })
             })
             .transpose()
     }

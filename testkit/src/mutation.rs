@@ -32,12 +32,19 @@ const REPLACEMENTS: [&[u8]; 24] = [
 
 /// `text` with a few short spans replaced, and occasionally truncated.
 pub fn mutate_text(text: String) -> impl Strategy<Value = Vec<u8>> {
-    let edit = (any::<Index>(), select(vec![0, 0, 1, 1, 2, 8, 40, usize::MAX]), select(REPLACEMENTS.to_vec()));
+    let edit = (
+        any::<Index>(),
+        select(vec![0, 0, 1, 1, 2, 8, 40, usize::MAX]),
+        select(REPLACEMENTS.to_vec()),
+    );
     prop::collection::vec(edit, 1..4).prop_map(move |edits| {
         let mut bytes = text.clone().into_bytes();
         for (position, length, replacement) in edits {
             let start = position.index(bytes.len() + 1);
-            bytes.splice(start..start.saturating_add(length).min(bytes.len()), replacement.iter().copied());
+            bytes.splice(
+                start..start.saturating_add(length).min(bytes.len()),
+                replacement.iter().copied(),
+            );
         }
         bytes
     })

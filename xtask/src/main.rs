@@ -14,7 +14,9 @@ use commands::{ExitStatus, bound, compare, describe, errata, fit, merge, sample,
 fn run_command(cli: Cli) -> anyhow::Result<ExitStatus> {
     output::install_interrupt_handler()?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.unwrap_or(0).into());
-    pool.build_global().map_err(|error| anyhow::anyhow!("cannot start the threads; try fewer --threads: {error}"))?;
+    pool.build_global().map_err(|error| {
+        anyhow::anyhow!("cannot start the threads; try fewer --threads: {error}")
+    })?;
     match cli.command {
         Command::Verify(args) => verify::run_command(args, cli.json),
         Command::Bound(args) => bound::run_command(&args, cli.json),

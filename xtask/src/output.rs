@@ -28,7 +28,8 @@ pub fn install_interrupt_handler() -> Result<()> {
         Err(ctrlc::Error::MultipleHandlers) => {
             #[cfg(unix)]
             {
-                let mut signals = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])?;
+                let mut signals =
+                    signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])?;
                 std::thread::spawn(move || signals.forever().next().map(|_| handler()));
             }
             Ok(())
@@ -44,16 +45,27 @@ pub fn print_diagnostic(line: &str) {
 
 /// A reader that closes the pipe early is not an error.
 fn ignore_broken_pipe(error: io::Error) -> io::Result<()> {
-    if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        Ok(())
+    } else {
+        Err(error)
+    }
 }
 
 pub fn write_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    write(&mut out).and_then(|()| out.flush()).or_else(ignore_broken_pipe).context("cannot write to standard output")
+    write(&mut out)
+        .and_then(|()| out.flush())
+        .or_else(ignore_broken_pipe)
+        .context("cannot write to standard output")
 }
 
 /// Prints a result as JSON, or as `text` has it.
-pub fn print_result(json: bool, document: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<()> {
+pub fn print_result(
+    json: bool,
+    document: &impl serde::Serialize,
+    text: impl FnOnce() -> String,
+) -> Result<()> {
     write_stdout(|out| {
         if json {
             serde_json::to_writer(&mut *out, document)?;
@@ -91,8 +103,10 @@ impl Destination {
     /// Checks `path`, which must be none of `inputs` and in none of their directories. `-` is standard input.
     pub fn new(path: &Path, inputs: &[impl AsRef<Path>]) -> Result<Self> {
         // Through any link, so that the link itself is not replaced.
-        let (resolved_path, identity) =
-            (fs::canonicalize(path).or_else(|_| std::path::absolute(path))?, open_identity(path));
+        let (resolved_path, identity) = (
+            fs::canonicalize(path).or_else(|_| std::path::absolute(path))?,
+            open_identity(path),
+        );
         let is_same_file = |other: Option<Handle>| identity.is_some() && identity == other;
         let is_descriptor = path.starts_with("/dev/fd") || path.starts_with("/proc/self/fd");
         let mode = match fs::metadata(path) {
@@ -101,18 +115,38 @@ impl Destination {
             Ok(metadata) if !metadata.is_file() || is_descriptor => WriteMode::Append,
             _ => WriteMode::Replace,
         };
-        let destination = Self { path: if mode == WriteMode::Replace { resolved_path } else { path.into() }, mode };
+        let destination = Self {
+            path: if mode == WriteMode::Replace {
+                resolved_path
+            } else {
+                path.into()
+            },
+            mode,
+        };
         let check = || {
             for input in inputs.iter().map(AsRef::as_ref) {
-                let input_identity = if input == "-" { Handle::stdin().ok() } else { open_identity(input) };
+                let input_identity = if input == "-" {
+                    Handle::stdin().ok()
+                } else {
+                    open_identity(input)
+                };
                 ensure!(!is_same_file(input_identity), "it is also an input");
-                let is_part =
-                    input.is_dir() && fs::canonicalize(input).is_ok_and(|input| destination.path.starts_with(input));
-                ensure!(!is_part, "it is in the input directory, whose files are the log's parts");
+                let is_part = input.is_dir()
+                    && fs::canonicalize(input)
+                        .is_ok_and(|input| destination.path.starts_with(input));
+                ensure!(
+                    !is_part,
+                    "it is in the input directory, whose files are the log's parts"
+                );
             }
-            ensure!(!path.is_dir() && !path.to_string_lossy().ends_with(std::path::is_separator), "it is a directory");
+            ensure!(
+                !path.is_dir() && !path.to_string_lossy().ends_with(std::path::is_separator),
+                "it is a directory"
+            );
             match fs::metadata(path) {
-                Ok(metadata) if metadata.is_file() => drop(File::options().append(true).open(path)?),
+                Ok(metadata) if metadata.is_file() => {
+                    drop(File::options().append(true).open(path)?)
+                }
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
                 _ => {}
             }
@@ -129,7 +163,10 @@ impl Destination {
     fn create_temporary_file(&self) -> io::Result<NamedTempFile> {
         let directory = self.path.parent().unwrap_or(&self.path);
         let create = |path: &Path| File::create_new(path);
-        let file = tempfile::Builder::new().prefix(".gtd-").suffix(".tmp").make_in(directory, create)?;
+        let file = tempfile::Builder::new()
+            .prefix(".gtd-")
+            .suffix(".tmp")
+            .make_in(directory, create)?;
         if let Ok(existing) = fs::metadata(&self.path) {
             file.as_file().set_permissions(existing.permissions())?;
         }
@@ -145,7 +182,8 @@ impl Destination {
             match self.mode {
                 WriteMode::Replace => {}
                 WriteMode::Append => {
-                    return fill(&mut File::options().append(true).open(&self.path)?).or_else(ignore_broken_pipe);
+                    return fill(&mut File::options().append(true).open(&self.path)?)
+                        .or_else(ignore_broken_pipe);
                 }
                 WriteMode::Stdout => return fill(&mut io::stdout().lock()),
                 WriteMode::Stderr => return fill(&mut io::stderr().lock()),
@@ -164,6 +202,9 @@ impl Destination {
 }
 
 /// Checks a path that the user may have given.
-pub fn prepare_destination(path: Option<&PathBuf>, inputs: &[impl AsRef<Path>]) -> Result<Option<Destination>> {
+pub fn prepare_destination(
+    path: Option<&PathBuf>,
+    inputs: &[impl AsRef<Path>],
+) -> Result<Option<Destination>> {
     path.map(|path| Destination::new(path, inputs)).transpose()
 }

@@ -3,8 +3,12 @@
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 fn create_bar(length: u64, template: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).expect("the templates are valid").progress_chars("=> ");
-    ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear)
+    let style = ProgressStyle::with_template(template)
+        .expect("the templates are valid")
+        .progress_chars("=> ");
+    ProgressBar::new(length)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear)
 }
 
 pub struct RowProgress(ProgressBar);
@@ -25,7 +29,10 @@ pub struct UpdateProgress(ProgressBar);
 
 impl UpdateProgress {
     pub fn new() -> Self {
-        Self(create_bar(0, "learning [{bar:40}] {percent}% of {human_len} updates, {eta} left"))
+        Self(create_bar(
+            0,
+            "learning [{bar:40}] {percent}% of {human_len} updates, {eta} left",
+        ))
     }
 }
 
@@ -44,12 +51,16 @@ pub struct SearchProgress(ProgressBar);
 
 impl SearchProgress {
     pub fn new() -> Self {
-        Self(create_bar(0, "{spinner} {elapsed} computing the moments at step size {msg}"))
+        Self(create_bar(
+            0,
+            "{spinner} {elapsed} computing the moments at step size {msg}",
+        ))
     }
 }
 
 impl gtd_sim::Progress for SearchProgress {
     fn report_step_size(&self, alpha: f64) {
-        self.0.set_message(gtd_cli::render::format::format_exact(alpha));
+        self.0
+            .set_message(gtd_cli::render::format::format_exact(alpha));
     }
 }

@@ -31,12 +31,20 @@ pub struct Limits {
 
 impl Limits {
     pub(crate) fn check(&self) -> Result<(), Reason> {
-        check_positive(&[("the number of features", self.features as f64), ("the largest feature", self.feature_max)])?;
+        check_positive(&[
+            ("the number of features", self.features as f64),
+            ("the largest feature", self.feature_max),
+        ])?;
         check_non_negative(&[("the largest reward", self.reward_max)])?;
         check_gamma(self.gamma)?;
         // The ratios average 1, up to the rounding error in a model's probabilities.
         let is_valid = self.rho_max >= 1.0 - 1e-12 && self.rho_max.is_finite();
-        Reason::check_range(is_valid, "the largest ratio", self.rho_max, "finite and at least 1, the ratios' mean")
+        Reason::check_range(
+            is_valid,
+            "the largest ratio",
+            self.rho_max,
+            "finite and at least 1, the ratios' mean",
+        )
     }
 
     /// Returns `nu` if it can be an eigenvalue of C under these limits.
@@ -85,14 +93,36 @@ impl Constants {
     pub fn from_limits(method: Method, limits: &Limits) -> Result<Self, Reason> {
         limits.check()?;
         let a = limits.compute_norm_a();
-        let b = limits.rho_max * libm::sqrt(limits.compute_squared_feature_norm()) * limits.reward_max;
-        let m = if method == Method::Gtd { 1.0 } else { limits.compute_squared_feature_norm() };
-        Ok(Self { max_a: a, max_b: b, max_m: m, rms_a: a, rms_at: a, rms_b: b, rms_m: m, tau: m })
+        let b =
+            limits.rho_max * libm::sqrt(limits.compute_squared_feature_norm()) * limits.reward_max;
+        let m = if method == Method::Gtd {
+            1.0
+        } else {
+            limits.compute_squared_feature_norm()
+        };
+        Ok(Self {
+            max_a: a,
+            max_b: b,
+            max_m: m,
+            rms_a: a,
+            rms_at: a,
+            rms_b: b,
+            rms_m: m,
+            tau: m,
+        })
     }
 
     pub(crate) fn check(&self) -> Result<(), Reason> {
         check_non_negative(&[("max_b", self.max_b), ("rms_b", self.rms_b)])?;
-        check_positive(&[("max_a", self.max_a), ("rms_a", self.rms_a), ("rms_at", self.rms_at)])?;
-        check_positive(&[("max_m", self.max_m), ("rms_m", self.rms_m), ("tau", self.tau)])
+        check_positive(&[
+            ("max_a", self.max_a),
+            ("rms_a", self.rms_a),
+            ("rms_at", self.rms_at),
+        ])?;
+        check_positive(&[
+            ("max_m", self.max_m),
+            ("rms_m", self.rms_m),
+            ("tau", self.tau),
+        ])
     }
 }

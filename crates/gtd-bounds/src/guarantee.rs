@@ -73,7 +73,8 @@ pub trait Family {
     /// Above 2⁵³ it is the least count that an `f64` can hold.
     fn least_steps(&self, measure: Measure, target: f64) -> Result<Guarantee, Reason> {
         check_positive(&[("the target", target)])?;
-        let is_reached = |steps| Ok::<_, Reason>(self.guarantee(steps)?.get_bound(measure)? <= target);
+        let is_reached =
+            |steps| Ok::<_, Reason>(self.guarantee(steps)?.get_bound(measure)? <= target);
         if !is_reached(1.0)? && measure == Measure::ValueError {
             let floor = self.compute_value_error_floor()?;
             if target <= floor {
@@ -89,7 +90,11 @@ pub trait Family {
             if middle <= lower || middle >= upper {
                 return self.guarantee(upper);
             }
-            *(if is_reached(middle)? { &mut upper } else { &mut lower }) = middle;
+            *(if is_reached(middle)? {
+                &mut upper
+            } else {
+                &mut lower
+            }) = middle;
         }
     }
 }

@@ -32,6 +32,8 @@ impl ErrorMoments {
     pub fn compute_bound(&self, delta: f64) -> Result<f64, Reason> {
         check_delta(delta)?;
         check_non_negative(&[("the bias", self.bias), ("the variance", self.variance)])?;
-        check_finite((self.bias + sqrt(self.variance / delta)).min(self.compute_rms() / sqrt(delta)))
+        check_finite(
+            (self.bias + sqrt(self.variance / delta)).min(self.compute_rms() / sqrt(delta)),
+        )
     }
 }

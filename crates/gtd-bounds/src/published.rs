@@ -16,7 +16,8 @@
 use libm::sqrt;
 
 use crate::reason::{
-    check_discount, check_finite, check_non_negative, check_positive, check_sampling, compute_contraction,
+    check_discount, check_finite, check_non_negative, check_positive, check_sampling,
+    compute_contraction,
 };
 use crate::{Assumption, Constants, Design, Family, Guarantee, Limits, Method, Reason};
 
@@ -56,7 +57,11 @@ pub fn lemma2(limits: &Limits) -> Result<Norms, Reason> {
 
 /// Eq. 39: M* = R²(2‖A‖ + τ) + R(σ + ‖b‖).
 pub fn eq39(norms: Norms, tau: f64, sigma: f64, radius: f64) -> Result<f64, Reason> {
-    check_non_negative(&[("the norm of A", norms.a), ("the norm of b", norms.b), ("sigma", sigma)])?;
+    check_non_negative(&[
+        ("the norm of A", norms.a),
+        ("the norm of b", norms.b),
+        ("sigma", sigma),
+    ])?;
     check_positive(&[("tau", tau), ("the radius", radius)])?;
     check_finite(radius * radius * (2.0 * norms.a + tau) + radius * (sigma + norms.b))
 }
@@ -75,7 +80,14 @@ pub fn eq40(m_star: f64, steps: f64, delta: f64) -> Result<f64, Reason> {
 }
 
 /// Proposition 3: [`eq40`] with [`lemma2`] in place of the norms. **It inherits faults 1 and 2.**
-pub fn proposition3(limits: &Limits, tau: f64, sigma: f64, radius: f64, steps: f64, delta: f64) -> Result<f64, Reason> {
+pub fn proposition3(
+    limits: &Limits,
+    tau: f64,
+    sigma: f64,
+    radius: f64,
+    steps: f64,
+    delta: f64,
+) -> Result<f64, Reason> {
     eq40(eq39(lemma2(limits)?, tau, sigma, radius)?, steps, delta)
 }
 
@@ -92,7 +104,10 @@ pub fn eq43(tau: f64, xi_max: f64, gap: f64) -> Result<f64, Reason> {
 pub fn lemma4(limits: &Limits, approximation_error: f64) -> Result<f64, Reason> {
     limits.check()?;
     check_non_negative(&[("the approximation error", approximation_error)])?;
-    check_finite((1.0 + limits.gamma * sqrt(limits.rho_max)) / compute_contraction(limits.gamma)? * approximation_error)
+    check_finite(
+        (1.0 + limits.gamma * sqrt(limits.rho_max)) / compute_contraction(limits.gamma)?
+            * approximation_error,
+    )
 }
 
 /// The constants of Propositions 4 and 5, for a problem whose A and C are non-singular.
@@ -115,7 +130,12 @@ pub struct ValueConstants {
 }
 
 /// Proposition 4, on-policy: value error ≤ (‖V − ΠV‖ + (L/ν) √(2dτξ_max gap)) / (1−γ). **False** (faults 3 and 4).
-pub fn proposition4(limits: &Limits, constants: &ValueConstants, tau: f64, gap: f64) -> Result<f64, Reason> {
+pub fn proposition4(
+    limits: &Limits,
+    constants: &ValueConstants,
+    tau: f64,
+    gap: f64,
+) -> Result<f64, Reason> {
     limits.check()?;
     let contraction = compute_contraction(limits.gamma)?;
     if !constants.on_policy {
@@ -124,17 +144,27 @@ pub fn proposition4(limits: &Limits, constants: &ValueConstants, tau: f64, gap: 
     check_positive(&[("nu", constants.nu)])?;
     check_non_negative(&[("the approximation error", constants.approximation_error)])?;
     let estimation =
-        sqrt(2.0 * limits.compute_squared_feature_norm() * eq43(tau, constants.xi_max, gap)?) / constants.nu;
+        sqrt(2.0 * limits.compute_squared_feature_norm() * eq43(tau, constants.xi_max, gap)?)
+            / constants.nu;
     check_finite((constants.approximation_error + estimation) / contraction)
 }
 
 /// Proposition 5: value error ≤ [`lemma4`] + √(2 τ_C τ ξ_max gap / σ_min(AᵀM⁻¹A)). **False** (faults 3 and 4).
-pub fn proposition5(limits: &Limits, constants: &ValueConstants, tau: f64, gap: f64) -> Result<f64, Reason> {
+pub fn proposition5(
+    limits: &Limits,
+    constants: &ValueConstants,
+    tau: f64,
+    gap: f64,
+) -> Result<f64, Reason> {
     let fixed_point_error = lemma4(limits, constants.approximation_error)?;
     constants.lemma4_applies?;
-    check_positive(&[("tau_c", constants.tau_c), ("sigma_ama", constants.sigma_ama)])?;
+    check_positive(&[
+        ("tau_c", constants.tau_c),
+        ("sigma_ama", constants.sigma_ama),
+    ])?;
     check_finite(
-        fixed_point_error + sqrt(2.0 * constants.tau_c * eq43(tau, constants.xi_max, gap)? / constants.sigma_ama),
+        fixed_point_error
+            + sqrt(2.0 * constants.tau_c * eq43(tau, constants.xi_max, gap)? / constants.sigma_ama),
     )
 }
 
@@ -161,9 +191,19 @@ pub struct Published {
 
 impl Published {
     /// The bounds without a model: Lemma 2 replaces the norms, and the largest samples for their deviations.
-    pub fn from_limits(method: Method, limits: &Limits, radius: f64, delta: f64) -> Result<Self, Reason> {
+    pub fn from_limits(
+        method: Method,
+        limits: &Limits,
+        radius: f64,
+        delta: f64,
+    ) -> Result<Self, Reason> {
         let c = Constants::from_limits(method, limits)?;
-        let deviations = Deviations { a: c.max_a, at: c.max_a, b: c.max_b, m: c.max_m };
+        let deviations = Deviations {
+            a: c.max_a,
+            at: c.max_a,
+            b: c.max_b,
+            m: c.max_m,
+        };
         let value_constants = Err(Assumption::KnownModel);
         Ok(Self {
             method,
@@ -183,9 +223,17 @@ impl Published {
         [
             (
                 "Proposition 4",
-                constants.and_then(|constants| constants.on_policy.then_some(()).ok_or(Assumption::OnPolicy)),
+                constants.and_then(|constants| {
+                    constants
+                        .on_policy
+                        .then_some(())
+                        .ok_or(Assumption::OnPolicy)
+                }),
             ),
-            ("Proposition 5", constants.and_then(|constants| constants.lemma4_applies)),
+            (
+                "Proposition 5",
+                constants.and_then(|constants| constants.lemma4_applies),
+            ),
         ]
     }
 
@@ -193,12 +241,21 @@ impl Published {
         if self.method == Method::Gtd2Mp {
             return Err(Reason::NotPublished("GTD2-MP"));
         }
-        eq39(self.norms, self.tau, self.deviations.compute_sigma(self.radius), self.radius)
+        eq39(
+            self.norms,
+            self.tau,
+            self.deviations.compute_sigma(self.radius),
+            self.radius,
+        )
     }
 
     fn compute_value_error(&self, gap: f64) -> Result<f64, Reason> {
         let constants = self.value_constants?;
-        let proposition = if constants.on_policy { proposition4 } else { proposition5 };
+        let proposition = if constants.on_policy {
+            proposition4
+        } else {
+            proposition5
+        };
         proposition(&self.limits, &constants, self.tau, gap)
     }
 }
@@ -214,7 +271,11 @@ impl Family for Published {
             steps,
             self.delta,
         )?;
-        Ok(Guarantee { gap, value_error: self.compute_value_error(gap), ..eq40_guarantee })
+        Ok(Guarantee {
+            gap,
+            value_error: self.compute_value_error(gap),
+            ..eq40_guarantee
+        })
     }
 
     fn compute_value_error_floor(&self) -> Result<f64, Reason> {
@@ -232,7 +293,12 @@ impl Family for Eq40 {
         let (gap, alpha) = (eq40(m_star, steps, self.0.delta)?, step(m_star, steps)?);
         Ok(Guarantee {
             steps,
-            design: Design { alpha_theta: alpha, alpha_y: alpha, radius_theta: radius, radius_y: radius },
+            design: Design {
+                alpha_theta: alpha,
+                alpha_y: alpha,
+                radius_theta: radius,
+                radius_y: radius,
+            },
             gap,
             residual: Err(Reason::NotPublished("the residual")),
             rmspbe: Err(Reason::NotPublished("the rmspbe")),

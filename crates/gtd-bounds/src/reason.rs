@@ -113,7 +113,9 @@ pub enum Reason {
         min_alpha: f64,
     },
     /// Every step size that was tried is unstable, so none reaches the target.
-    #[error("no step reaches the target {target}: no step size is mean-square stable (tried down to {min_alpha:.1e})")]
+    #[error(
+        "no step reaches the target {target}: no step size is mean-square stable (tried down to {min_alpha:.1e})"
+    )]
     TargetUnstable {
         /// The target.
         target: f64,
@@ -121,7 +123,9 @@ pub enum Reason {
         min_alpha: f64,
     },
     /// The bound is above the target at the largest sample count.
-    #[error("no step reaches the target {target} within {max_steps:e} samples; the bound there is {bound:.3e}")]
+    #[error(
+        "no step reaches the target {target} within {max_steps:e} samples; the bound there is {bound:.3e}"
+    )]
     NotReached {
         /// The target.
         target: f64,
@@ -139,7 +143,9 @@ pub enum Reason {
         maximum: u64,
     },
     /// The method for large problems failed its accuracy check.
-    #[error("the moments cannot be computed accurately at this size: the chain is periodic or the weights oscillate")]
+    #[error(
+        "the moments cannot be computed accurately at this size: the chain is periodic or the weights oscillate"
+    )]
     Inaccurate,
     /// The result is too large or too small for an `f64`.
     #[error("the result is beyond the range of floating-point numbers")]
@@ -153,40 +159,74 @@ impl Reason {
         value: f64,
         expected: &'static str,
     ) -> Result<(), Self> {
-        if is_valid { Ok(()) } else { Err(Self::OutOfRange { name, value, expected }) }
+        if is_valid {
+            Ok(())
+        } else {
+            Err(Self::OutOfRange {
+                name,
+                value,
+                expected,
+            })
+        }
     }
 
     pub(crate) fn from_assumptions(first: Assumption, second: Assumption) -> Self {
-        if first == second { first.into() } else { Self::BothFail(first, second) }
+        if first == second {
+            first.into()
+        } else {
+            Self::BothFail(first, second)
+        }
     }
 }
 
 pub(crate) fn check_positive(inputs: &[(&'static str, f64)]) -> Result<(), Reason> {
-    let check = |&(name, x): &(_, f64)| Reason::check_range(x > 0.0 && x.is_finite(), name, x, "finite and above 0");
+    let check = |&(name, x): &(_, f64)| {
+        Reason::check_range(x > 0.0 && x.is_finite(), name, x, "finite and above 0")
+    };
     inputs.iter().try_for_each(check)
 }
 
 pub(crate) fn check_non_negative(inputs: &[(&'static str, f64)]) -> Result<(), Reason> {
-    let check =
-        |&(name, x): &(_, f64)| Reason::check_range(x >= 0.0 && x.is_finite(), name, x, "finite and at least 0");
+    let check = |&(name, x): &(_, f64)| {
+        Reason::check_range(x >= 0.0 && x.is_finite(), name, x, "finite and at least 0")
+    };
     inputs.iter().try_for_each(check)
 }
 
 pub(crate) fn check_sampling(steps: f64, delta: f64) -> Result<(), Reason> {
-    Reason::check_range(steps >= 1.0 && steps.is_finite(), "the number of samples", steps, "finite and at least 1")?;
+    Reason::check_range(
+        steps >= 1.0 && steps.is_finite(),
+        "the number of samples",
+        steps,
+        "finite and at least 1",
+    )?;
     check_delta(delta)
 }
 
 pub(crate) fn check_delta(delta: f64) -> Result<(), Reason> {
-    Reason::check_range(delta > 0.0 && delta < 1.0, "delta", delta, "above 0 and below 1")
+    Reason::check_range(
+        delta > 0.0 && delta < 1.0,
+        "delta",
+        delta,
+        "above 0 and below 1",
+    )
 }
 
 pub(crate) fn check_gamma(gamma: f64) -> Result<(), Reason> {
-    Reason::check_range((0.0..=1.0).contains(&gamma), "gamma", gamma, "between 0 and 1")
+    Reason::check_range(
+        (0.0..=1.0).contains(&gamma),
+        "gamma",
+        gamma,
+        "between 0 and 1",
+    )
 }
 
 pub(crate) fn check_discount(gamma: f64) -> Result<(), Assumption> {
-    if gamma < 1.0 { Ok(()) } else { Err(Assumption::Discounted) }
+    if gamma < 1.0 {
+        Ok(())
+    } else {
+        Err(Assumption::Discounted)
+    }
 }
 
 /// 1 − γ, where that is above 0.
@@ -197,5 +237,9 @@ pub(crate) fn compute_contraction(gamma: f64) -> Result<f64, Reason> {
 }
 
 pub(crate) fn check_finite(result: f64) -> Result<f64, Reason> {
-    if result.is_finite() { Ok(result) } else { Err(Reason::Overflow) }
+    if result.is_finite() {
+        Ok(result)
+    } else {
+        Err(Reason::Overflow)
+    }
 }

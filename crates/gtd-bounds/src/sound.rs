@@ -4,7 +4,8 @@ use libm::sqrt;
 
 use crate::reason::{check_finite, check_non_negative, check_positive, check_sampling};
 use crate::{
-    Assumption, Constants, Design, Family, Geometry, Guarantee, Limits, Method, Reason, residual_bound, rmspbe_bound,
+    Assumption, Constants, Design, Family, Geometry, Guarantee, Limits, Method, Reason,
+    residual_bound, rmspbe_bound,
 };
 
 /// The θ-ball for a known model: 10% larger than both the fixed point and the start, or 1 if both are 0.
@@ -47,11 +48,26 @@ struct Block {
 
 impl Sound {
     /// The bounds without a model. They assume θ₁ = 0 and a fixed point within `radius`.
-    pub fn from_limits(method: Method, limits: &Limits, radius: f64, delta: f64) -> Result<Self, Reason> {
+    pub fn from_limits(
+        method: Method,
+        limits: &Limits,
+        radius: f64,
+        delta: f64,
+    ) -> Result<Self, Reason> {
         check_positive(&[("the radius", radius)])?;
         check_sampling(1.0, delta)?;
-        let (constants, geometry) = (Constants::from_limits(method, limits)?, Geometry::from_radius(radius));
-        Ok(Self { method, constants, geometry, start_norm: 0.0, radius_theta: radius, delta })
+        let (constants, geometry) = (
+            Constants::from_limits(method, limits)?,
+            Geometry::from_radius(radius),
+        );
+        Ok(Self {
+            method,
+            constants,
+            geometry,
+            start_norm: 0.0,
+            radius_theta: radius,
+            delta,
+        })
     }
 
     /// The sound design: R_y = (rms_b + rms_a R_θ) / (rms_m √n), and α = D / (s √n) for each block.
@@ -62,8 +78,16 @@ impl Sound {
         let [alpha_theta, alpha_y] = self
             .compute_blocks(steps, radius_theta, radius_y)
             .map(|block| block.distance / (block.empirical_rms * sqrt(steps)));
-        if [alpha_theta, alpha_y, radius_y * radius_y].iter().all(|number| number.is_normal()) {
-            Ok(Design { alpha_theta, alpha_y, radius_theta, radius_y })
+        if [alpha_theta, alpha_y, radius_y * radius_y]
+            .iter()
+            .all(|number| number.is_normal())
+        {
+            Ok(Design {
+                alpha_theta,
+                alpha_y,
+                radius_theta,
+                radius_y,
+            })
         } else {
             Err(Reason::Overflow)
         }
@@ -71,10 +95,22 @@ impl Sound {
 
     /// Theorem S: the gap's bound after `steps` samples, for any constant step sizes and radii.
     pub fn gap(&self, steps: f64, design: &Design) -> Result<f64, Reason> {
-        let Design { alpha_theta, alpha_y, radius_theta, radius_y } = *design;
+        let Design {
+            alpha_theta,
+            alpha_y,
+            radius_theta,
+            radius_y,
+        } = *design;
         self.check(steps, radius_theta)?;
-        check_positive(&[("alpha_theta", alpha_theta), ("alpha_y", alpha_y), ("the radius of y", radius_y)])?;
-        let (c, [theta, y]) = (&self.constants, self.compute_blocks(steps, radius_theta, radius_y));
+        check_positive(&[
+            ("alpha_theta", alpha_theta),
+            ("alpha_y", alpha_y),
+            ("the radius of y", radius_y),
+        ])?;
+        let (c, [theta, y]) = (
+            &self.constants,
+            self.compute_blocks(steps, radius_theta, radius_y),
+        );
 
         // Bounds the difference between the directions at the midpoint and at the iterate.
         let (moved_theta, moved_y) = (alpha_theta * theta.empirical_rms, alpha_y * y.empirical_rms);
@@ -94,7 +130,11 @@ impl Sound {
             (c.rms_b + c.rms_m * radius_y) * radius_y,
             (2.0 * c.max_b + c.max_m * radius_y) * radius_y,
         );
-        check_finite(compute_term(theta, alpha_theta, shift_theta) + compute_term(y, alpha_y, shift_y) + along_iterates)
+        check_finite(
+            compute_term(theta, alpha_theta, shift_theta)
+                + compute_term(y, alpha_y, shift_y)
+                + along_iterates,
+        )
     }
 
     /// Every bound, for step sizes and radii of the caller's choosing.
@@ -105,9 +145,17 @@ impl Sound {
             Ok(_) => Err(Assumption::FixedPointInBall.into()),
             Err(assumption) => Err(assumption.into()),
         };
-        let rmspbe = residual.and_then(|_| rmspbe_bound(self.method, gap, tau, self.geometry.nu?, design.radius_y));
+        let rmspbe = residual
+            .and_then(|_| rmspbe_bound(self.method, gap, tau, self.geometry.nu?, design.radius_y));
         let value_error = rmspbe.and_then(|rmspbe| self.geometry.value_error(residual?, rmspbe));
-        Ok(Guarantee { steps, design, gap, residual, rmspbe, value_error })
+        Ok(Guarantee {
+            steps,
+            design,
+            gap,
+            residual,
+            rmspbe,
+            value_error,
+        })
     }
 
     fn check(&self, steps: f64, radius_theta: f64) -> Result<(), Reason> {
@@ -116,7 +164,12 @@ impl Sound {
         check_positive(&[("the radius of theta", radius_theta)])?;
         let name = "the norm of the initial theta";
         check_non_negative(&[(name, self.start_norm)])?;
-        Reason::check_range(self.start_norm <= radius_theta, name, self.start_norm, "at most the radius of theta")
+        Reason::check_range(
+            self.start_norm <= radius_theta,
+            name,
+            self.start_norm,
+            "at most the radius of theta",
+        )
     }
 
     /// Bernstein's deviation of a mean of `steps` terms, at the seventh of δ that each event gets.
@@ -129,14 +182,26 @@ impl Sound {
         let create_block = |radius: f64, start: f64, largest: f64, rms: f64| {
             // In units of g, so that no square overflows.
             let ratio = rms / largest;
-            let empirical_rms = largest * sqrt(ratio * ratio + self.compute_deviation(steps, ratio, 1.0)).min(1.0);
-            Block { radius, distance: radius + start, largest, rms, empirical_rms }
+            let empirical_rms =
+                largest * sqrt(ratio * ratio + self.compute_deviation(steps, ratio, 1.0)).min(1.0);
+            Block {
+                radius,
+                distance: radius + start,
+                largest,
+                rms,
+                empirical_rms,
+            }
         };
         let c = &self.constants;
         let largest_y = c.max_b + c.max_a * radius_theta + c.max_m * radius_y;
         let rms_y = c.rms_b + c.rms_a * radius_theta + c.rms_m * radius_y;
         [
-            create_block(radius_theta, self.start_norm, c.max_a * radius_y, c.rms_at * radius_y),
+            create_block(
+                radius_theta,
+                self.start_norm,
+                c.max_a * radius_y,
+                c.rms_at * radius_y,
+            ),
             create_block(radius_y, 0.0, largest_y, rms_y),
         ]
     }

@@ -2,35 +2,56 @@
 
 use gtd_bounds::published::{self, Published, ValueConstants};
 use gtd_bounds::{
-    Assumption, Constants, Design, ErrorMoments, Family, Limits, Measure, Method, OnPolicy, Reason, Sound,
+    Assumption, Constants, Design, ErrorMoments, Family, Limits, Measure, Method, OnPolicy, Reason,
+    Sound,
 };
 
-const LIMITS: Limits = Limits { features: 4, feature_max: 3.0, reward_max: 5.0, rho_max: 4.0, gamma: 0.5 };
+const LIMITS: Limits = Limits {
+    features: 4,
+    feature_max: 3.0,
+    reward_max: 5.0,
+    rho_max: 4.0,
+    gamma: 0.5,
+};
 
 fn create_sound() -> Sound {
     Sound::from_limits(Method::Gtd2, &LIMITS, 10.0, 0.05).unwrap()
 }
 
 fn assert_near(actual: Result<f64, Reason>, expected: f64) {
-    assert!((actual.unwrap() / expected - 1.0).abs() < 1e-14, "{actual:?}, not {expected}");
+    assert!(
+        (actual.unwrap() / expected - 1.0).abs() < 1e-14,
+        "{actual:?}, not {expected}"
+    );
 }
 
 #[test]
 fn lemma_2_differs_from_the_corrected_one_by_root_d() {
-    let (printed, corrected) =
-        (published::lemma2(&LIMITS).unwrap(), Constants::from_limits(Method::Gtd2, &LIMITS).unwrap());
+    let (printed, corrected) = (
+        published::lemma2(&LIMITS).unwrap(),
+        Constants::from_limits(Method::Gtd2, &LIMITS).unwrap(),
+    );
     assert_eq!((printed.a, printed.b), (216.0, 60.0));
-    assert_eq!((corrected.max_a, corrected.max_b, corrected.max_m), (216.0, 120.0, 36.0));
+    assert_eq!(
+        (corrected.max_a, corrected.max_b, corrected.max_m),
+        (216.0, 120.0, 36.0)
+    );
 }
 
 #[test]
 fn the_printed_formulas_give_precomputed_values() {
     // This δ makes 8 + 2 ln(2/δ) equal 12.
     let delta = 2.0 / 2_f64.exp();
-    assert_near(published::eq39(published::lemma2(&LIMITS).unwrap(), 8.0, 40.0, 2.0), 1960.0);
+    assert_near(
+        published::eq39(published::lemma2(&LIMITS).unwrap(), 8.0, 40.0, 2.0),
+        1960.0,
+    );
     assert_near(published::step(4.0, 20.0), 0.05);
     assert_near(published::eq40(3.0, 500.0, delta), 3.6);
-    assert_near(published::proposition3(&LIMITS, 8.0, 40.0, 2.0, 500.0, delta), 2352.0);
+    assert_near(
+        published::proposition3(&LIMITS, 8.0, 40.0, 2.0, 500.0, delta),
+        2352.0,
+    );
     assert_near(published::eq43(8.0, 0.25, 9.0), 18.0);
     assert_near(published::lemma4(&LIMITS, 0.5), 2.0);
 
@@ -46,41 +67,96 @@ fn the_printed_formulas_give_precomputed_values() {
     };
     assert_near(published::proposition4(&LIMITS, &facts, 8.0, 9.0), 37.0);
     assert_near(published::proposition5(&LIMITS, &facts, 8.0, 9.0), 5.0);
-    let failing = ValueConstants { on_policy: false, lemma4_applies: Err(Assumption::Kolter), ..facts };
-    assert_eq!(published::proposition4(&LIMITS, &failing, 8.0, 9.0), Err(Assumption::OnPolicy.into()));
-    assert_eq!(published::proposition5(&LIMITS, &failing, 8.0, 9.0), Err(Assumption::Kolter.into()));
+    let failing = ValueConstants {
+        on_policy: false,
+        lemma4_applies: Err(Assumption::Kolter),
+        ..facts
+    };
+    assert_eq!(
+        published::proposition4(&LIMITS, &failing, 8.0, 9.0),
+        Err(Assumption::OnPolicy.into())
+    );
+    assert_eq!(
+        published::proposition5(&LIMITS, &failing, 8.0, 9.0),
+        Err(Assumption::Kolter.into())
+    );
 }
 
 #[test]
 fn the_least_count_reaches_the_target_and_one_fewer_does_not() {
     for target in [1e6, 300.0, 1.0] {
-        let plan = create_sound().least_steps(Measure::Residual, target).unwrap();
+        let plan = create_sound()
+            .least_steps(Measure::Residual, target)
+            .unwrap();
         assert!(plan.residual.unwrap() <= target);
-        assert!(plan.steps == 1.0 || create_sound().guarantee(plan.steps - 1.0).unwrap().residual.unwrap() > target);
+        assert!(
+            plan.steps == 1.0
+                || create_sound()
+                    .guarantee(plan.steps - 1.0)
+                    .unwrap()
+                    .residual
+                    .unwrap()
+                    > target
+        );
     }
 }
 
 /// The residual's bound falls like 1/√n.
 #[test]
 fn counts_beyond_2_to_the_64_are_reported() {
-    let [coarse, fine] =
-        [1e-8, 1e-9].map(|target| create_sound().least_steps(Measure::Residual, target).unwrap().steps);
+    let [coarse, fine] = [1e-8, 1e-9].map(|target| {
+        create_sound()
+            .least_steps(Measure::Residual, target)
+            .unwrap()
+            .steps
+    });
     assert!(coarse > 2_f64.powi(64) && (fine / coarse - 100.0).abs() < 0.01);
 }
 
 #[test]
 fn a_failed_assumption_gives_its_reason_and_no_number() {
     let mut sound = create_sound();
-    assert_eq!(sound.least_steps(Measure::Rmspbe, 0.1), Err(Assumption::KnownModel.into()));
-    let narrow = Design { radius_theta: 9.0, ..sound.design(1e6).unwrap() };
-    assert_eq!(sound.guarantee_for(1e6, narrow).unwrap().residual, Err(Assumption::FixedPointInBall.into()));
+    assert_eq!(
+        sound.least_steps(Measure::Rmspbe, 0.1),
+        Err(Assumption::KnownModel.into())
+    );
+    let narrow = Design {
+        radius_theta: 9.0,
+        ..sound.design(1e6).unwrap()
+    };
+    assert_eq!(
+        sound.guarantee_for(1e6, narrow).unwrap().residual,
+        Err(Assumption::FixedPointInBall.into())
+    );
 
-    (sound.geometry.nu, sound.geometry.on_policy) = (Ok(1.0), Ok(OnPolicy { gamma: 0.5, approximation_error: 0.25 }));
-    assert_eq!(sound.least_steps(Measure::ValueError, 0.4), Err(Reason::BelowFloor { target: 0.4, floor: 0.5 }));
+    (sound.geometry.nu, sound.geometry.on_policy) = (
+        Ok(1.0),
+        Ok(OnPolicy {
+            gamma: 0.5,
+            approximation_error: 0.25,
+        }),
+    );
+    assert_eq!(
+        sound.least_steps(Measure::ValueError, 0.4),
+        Err(Reason::BelowFloor {
+            target: 0.4,
+            floor: 0.5
+        })
+    );
     assert!(sound.least_steps(Measure::ValueError, 0.6).is_ok());
-    assert_eq!(OnPolicy { gamma: 1.0, approximation_error: 0.0 }.value_error(0.1), Err(Assumption::Discounted.into()));
+    assert_eq!(
+        OnPolicy {
+            gamma: 1.0,
+            approximation_error: 0.0
+        }
+        .value_error(0.1),
+        Err(Assumption::Discounted.into())
+    );
     let mirror_prox = Published::from_limits(Method::Gtd2Mp, &LIMITS, 10.0, 0.05).unwrap();
-    assert_eq!(mirror_prox.guarantee(1e6), Err(Reason::NotPublished("GTD2-MP")));
+    assert_eq!(
+        mirror_prox.guarantee(1e6),
+        Err(Reason::NotPublished("GTD2-MP"))
+    );
 }
 
 #[test]
@@ -91,18 +167,48 @@ fn rejects_numbers_out_of_range() {
             create_sound().least_steps(Measure::Gap, bad).err(),
             Sound::from_limits(Method::Gtd, &LIMITS, bad, 0.05).err(),
             Sound::from_limits(Method::Gtd, &LIMITS, 1.0, bad).err(),
-            Sound::from_limits(Method::Gtd, &Limits { rho_max: bad, ..LIMITS }, 1.0, 0.05).err(),
+            Sound::from_limits(
+                Method::Gtd,
+                &Limits {
+                    rho_max: bad,
+                    ..LIMITS
+                },
+                1.0,
+                0.05,
+            )
+            .err(),
         ];
-        assert!(results.iter().all(|reason| matches!(reason, Some(Reason::OutOfRange { .. }))), "{results:?}");
+        assert!(
+            results
+                .iter()
+                .all(|reason| matches!(reason, Some(Reason::OutOfRange { .. }))),
+            "{results:?}"
+        );
     }
 }
 
 #[test]
 fn theorem_m_takes_the_smaller_of_its_two_terms() {
-    let moments = ErrorMoments { bias: 3.0, variance: 16.0 };
+    let moments = ErrorMoments {
+        bias: 3.0,
+        variance: 16.0,
+    };
     assert_near(moments.compute_bound(0.01), 43.0);
     assert_near(moments.compute_bound(0.64), 6.25);
-    for (moments, delta) in [(moments, 0.0), (moments, 1.0), (ErrorMoments { variance: f64::NAN, ..moments }, 0.5)] {
-        assert!(matches!(moments.compute_bound(delta), Err(Reason::OutOfRange { .. })));
+    for (moments, delta) in [
+        (moments, 0.0),
+        (moments, 1.0),
+        (
+            ErrorMoments {
+                variance: f64::NAN,
+                ..moments
+            },
+            0.5,
+        ),
+    ] {
+        assert!(matches!(
+            moments.compute_bound(delta),
+            Err(Reason::OutOfRange { .. })
+        ));
     }
 }

@@ -20,25 +20,44 @@ fn main() -> Result<(), gtd_core::Error> {
     let options = Options::new(Schedule::decaying(0.01, 1e5, 0.5)).lambda(0.4);
     let mut predictions = Vec::new();
     for (direction, discount) in [(1.0, 0.5), (1.0, 0.9), (-1.0, 0.5), (-1.0, 0.9)] {
-        predictions.push((direction, discount, Learner::new(Tdrc::default(), Sparse::vec(FEATURE_COUNT)?, options)?));
+        predictions.push((
+            direction,
+            discount,
+            Learner::new(Tdrc::default(), Sparse::vec(FEATURE_COUNT)?, options)?,
+        ));
     }
 
     let (mut rng, mut position) = (rand_chacha::ChaCha8Rng::seed_from_u64(0), 0.0_f64);
     for _ in 0..300_000 {
-        let (features, action) = (coder.indices(&[position])?, if rng.random() { 1.0 } else { -1.0 });
+        let (features, action) = (
+            coder.indices(&[position])?,
+            if rng.random() { 1.0 } else { -1.0 },
+        );
         position = (position + action * STRIDE).rem_euclid(1.0);
         let next_features = coder.indices(&[position])?;
         for (direction, discount, learner) in &mut predictions {
             let rho = if action == *direction { 2.0 } else { 0.0 };
-            learner.step(Transition::new(&features, compute_light(position), &next_features, *discount).rho(rho))?;
+            learner.step(
+                Transition::new(
+                    &features,
+                    compute_light(position),
+                    &next_features,
+                    *discount,
+                )
+                .rho(rho),
+            )?;
         }
     }
 
     println!("from position 0.8\ndirection  discount  predicted  true");
     for (direction, discount, learner) in &predictions {
-        let compute_term =
-            |step: i32| discount.powi(step - 1) * compute_light(0.8 + f64::from(step) * direction * STRIDE);
-        let (predicted, truth) = (learner.predict(&coder.indices(&[0.8])?)?, (1..400).map(compute_term).sum::<f64>());
+        let compute_term = |step: i32| {
+            discount.powi(step - 1) * compute_light(0.8 + f64::from(step) * direction * STRIDE)
+        };
+        let (predicted, truth) = (
+            learner.predict(&coder.indices(&[0.8])?)?,
+            (1..400).map(compute_term).sum::<f64>(),
+        );
         println!("{direction:9}  {discount:8}  {predicted:9.3}  {truth:.3}");
     }
     Ok(())

@@ -89,21 +89,46 @@ impl<T: Float> Columns<'_, T> {
 impl<'a, F: FeatureMatrix, T: Float> Batch<'a, F, T> {
     /// One on-policy transition (ρ = 1) for each of `rewards`. A discount of 0 marks a terminal transition, whose row
     /// of `next_features` must still be valid.
-    pub fn new(features: F, rewards: &'a [T], next_features: F, discounts: impl Into<Column<'a, T>>) -> Self {
+    pub fn new(
+        features: F,
+        rewards: &'a [T],
+        next_features: F,
+        discounts: impl Into<Column<'a, T>>,
+    ) -> Self {
         let (discounts, numerators) = (discounts.into(), Column::Constant(T::from_f64(1.0)));
-        let columns = Columns { rewards, discounts, numerators, behaviour_probabilities: None, truncated: None };
-        Self { features, next_features, columns }
+        let columns = Columns {
+            rewards,
+            discounts,
+            numerators,
+            behaviour_probabilities: None,
+            truncated: None,
+        };
+        Self {
+            features,
+            next_features,
+            columns,
+        }
     }
 
     /// Sets ρ, as [`Transition::rho`](crate::Transition::rho) does.
     pub fn rho(mut self, rho: impl Into<Column<'a, T>>) -> Self {
-        (self.columns.numerators, self.columns.behaviour_probabilities) = (rho.into(), None);
+        (
+            self.columns.numerators,
+            self.columns.behaviour_probabilities,
+        ) = (rho.into(), None);
         self
     }
 
     /// Sets π and μ, as [`Transition::probabilities`](crate::Transition::probabilities) does.
-    pub fn probabilities(mut self, target: impl Into<Column<'a, T>>, behaviour: impl Into<Column<'a, T>>) -> Self {
-        (self.columns.numerators, self.columns.behaviour_probabilities) = (target.into(), Some(behaviour.into()));
+    pub fn probabilities(
+        mut self,
+        target: impl Into<Column<'a, T>>,
+        behaviour: impl Into<Column<'a, T>>,
+    ) -> Self {
+        (
+            self.columns.numerators,
+            self.columns.behaviour_probabilities,
+        ) = (target.into(), Some(behaviour.into()));
         self
     }
 
@@ -124,12 +149,16 @@ impl<'a, F: FeatureMatrix, T: Float> Batch<'a, F, T> {
         self.next_features.check_shape("next_features", count)?;
         columns.discounts.check_length("discount", count)?;
         if let Some(behaviour) = columns.behaviour_probabilities {
-            columns.numerators.check_length("target_probability", count)?;
+            columns
+                .numerators
+                .check_length("target_probability", count)?;
             behaviour.check_length("behaviour_probability", count)?;
         } else {
             columns.numerators.check_length("rho", count)?;
         }
-        columns.truncated.map_or(Ok(()), |truncated| Error::require_length("truncated", truncated.len(), count))
+        columns.truncated.map_or(Ok(()), |truncated| {
+            Error::require_length("truncated", truncated.len(), count)
+        })
     }
 
     #[inline(always)]
@@ -137,9 +166,10 @@ impl<'a, F: FeatureMatrix, T: Float> Batch<'a, F, T> {
         let columns = &self.columns;
         let mut scalars = Scalars::new(columns.rewards[index], columns.discounts.get_value(index));
         match columns.behaviour_probabilities {
-            Some(behaviour) => {
-                scalars.set_probabilities(columns.numerators.get_value(index), behaviour.get_value(index))
-            }
+            Some(behaviour) => scalars.set_probabilities(
+                columns.numerators.get_value(index),
+                behaviour.get_value(index),
+            ),
             None => scalars.set_rho(columns.numerators.get_value(index)),
         }
         RowTransition {

@@ -91,7 +91,9 @@ pub enum Error {
         rule: &'static str,
     },
     /// The rule needs π and μ, but the transition has only ρ.
-    #[error("{rule} needs the target and behaviour probabilities of each action, got only their ratio rho")]
+    #[error(
+        "{rule} needs the target and behaviour probabilities of each action, got only their ratio rho"
+    )]
     MissingProbabilities {
         /// The rule's name.
         rule: &'static str,
@@ -118,7 +120,9 @@ pub enum CheckpointErrorKind {
     #[error("the checkpoint is damaged: its contents do not match its checksum")]
     Damaged,
     /// The rule, store, number type or number of features differs.
-    #[error("the checkpoint has another rule, store, number type or feature count than this learner")]
+    #[error(
+        "the checkpoint has another rule, store, number type or feature count than this learner"
+    )]
     OtherLearner,
     /// The options or the rule's parameter differ.
     #[error("the checkpoint has other options, or another rule parameter, than this learner")]
@@ -133,15 +137,33 @@ impl Error {
         value: f64,
         expected: &'static str,
     ) -> Result<(), Self> {
-        if is_valid { Ok(()) } else { Err(Self::OutOfRange { name, value, expected }) }
+        if is_valid {
+            Ok(())
+        } else {
+            Err(Self::OutOfRange {
+                name,
+                value,
+                expected,
+            })
+        }
     }
 
     pub(crate) fn require_non_negative(name: &'static str, value: f64) -> Result<(), Self> {
-        Self::require_range(value >= 0.0 && value.is_finite(), name, value, "finite and at least 0")
+        Self::require_range(
+            value >= 0.0 && value.is_finite(),
+            name,
+            value,
+            "finite and at least 0",
+        )
     }
 
     pub(crate) fn require_positive(name: &'static str, value: f64) -> Result<(), Self> {
-        Self::require_range(value > 0.0 && value.is_finite(), name, value, "finite and above 0")
+        Self::require_range(
+            value > 0.0 && value.is_finite(),
+            name,
+            value,
+            "finite and above 0",
+        )
     }
 
     pub(crate) fn require_unit_interval(name: &'static str, value: f64) -> Result<(), Self> {
@@ -149,11 +171,26 @@ impl Error {
     }
 
     #[inline(always)]
-    pub(crate) fn require_length(name: &'static str, found: usize, expected: usize) -> Result<(), Self> {
-        if found == expected { Ok(()) } else { Err(Self::WrongLength { name, found, expected }) }
+    pub(crate) fn require_length(
+        name: &'static str,
+        found: usize,
+        expected: usize,
+    ) -> Result<(), Self> {
+        if found == expected {
+            Ok(())
+        } else {
+            Err(Self::WrongLength {
+                name,
+                found,
+                expected,
+            })
+        }
     }
 
     pub(crate) fn require_finite<T: Float>(name: &'static str, values: &[T]) -> Result<(), Self> {
-        values.iter().position(|value| !value.is_finite()).map_or(Ok(()), |index| Err(Self::NotFinite { name, index }))
+        values
+            .iter()
+            .position(|value| !value.is_finite())
+            .map_or(Ok(()), |index| Err(Self::NotFinite { name, index }))
     }
 }

@@ -62,7 +62,10 @@ pub struct CsrRow<'a, I, T> {
 impl<I: SparseIndex, T: Float> SparseVector<T> for CsrRow<'_, I, T> {
     #[inline(always)]
     fn iter_entries(self) -> impl ExactSizeIterator<Item = (usize, T)> {
-        self.indices.iter().zip(self.values).map(|(index, &value)| (index.to_index(), value))
+        self.indices
+            .iter()
+            .zip(self.values)
+            .map(|(index, &value)| (index.to_index(), value))
     }
 }
 
@@ -106,7 +109,11 @@ impl<'a, E> FeatureMatrix for Rows<'a, E> {
     type Row = &'a [E];
 
     fn check_shape(&self, name: &'static str, row_count: usize) -> Result<(), Error> {
-        Error::require_length(name, self.entries.len(), row_count.saturating_mul(self.width))
+        Error::require_length(
+            name,
+            self.entries.len(),
+            row_count.saturating_mul(self.width),
+        )
     }
 
     #[inline(always)]
@@ -129,13 +136,25 @@ impl<'a, I: SparseIndex, T: Float> CsrRows<'a, I, T> {
     pub fn new(row_offsets: &'a [I], indices: &'a [I], values: &'a [T]) -> Result<Self, Error> {
         Error::require_length("values", values.len(), indices.len())?;
         let mut previous = 0;
-        for (position, offset) in row_offsets.iter().map(|offset| offset.to_index()).enumerate() {
+        for (position, offset) in row_offsets
+            .iter()
+            .map(|offset| offset.to_index())
+            .enumerate()
+        {
             if !(previous..=indices.len()).contains(&offset) {
-                return Err(Error::InvalidRowOffset { position, minimum: previous, maximum: indices.len() });
+                return Err(Error::InvalidRowOffset {
+                    position,
+                    minimum: previous,
+                    maximum: indices.len(),
+                });
             }
             previous = offset;
         }
-        Ok(Self { row_offsets, indices, values })
+        Ok(Self {
+            row_offsets,
+            indices,
+            values,
+        })
     }
 }
 
@@ -144,12 +163,23 @@ impl<'a, I: SparseIndex, T: Float> FeatureMatrix for CsrRows<'a, I, T> {
 
     fn check_shape(&self, name: &'static str, row_count: usize) -> Result<(), Error> {
         let found = self.row_offsets.len().saturating_sub(1);
-        if found == row_count { Ok(()) } else { Err(Error::WrongRowCount { name, found, expected: row_count }) }
+        if found == row_count {
+            Ok(())
+        } else {
+            Err(Error::WrongRowCount {
+                name,
+                found,
+                expected: row_count,
+            })
+        }
     }
 
     #[inline(always)]
     fn get_row(&self, index: usize) -> CsrRow<'a, I, T> {
         let range = self.row_offsets[index].to_index()..self.row_offsets[index + 1].to_index();
-        CsrRow { indices: &self.indices[range.clone()], values: &self.values[range] }
+        CsrRow {
+            indices: &self.indices[range.clone()],
+            values: &self.values[range],
+        }
     }
 }

@@ -6,7 +6,10 @@ use crate::state::State;
 use crate::store::{BatchProgress, Quantity};
 use crate::transition::RowTransition;
 use crate::update::{Block, PerBlock, RecurrentState};
-use crate::{Batch, BatchError, Error, Float, Options, Reads, ReadsRows, Rule, Schedule, SimdPath, Store, Transition};
+use crate::{
+    Batch, BatchError, Error, Float, Options, Reads, ReadsRows, Rule, Schedule, SimdPath, Store,
+    Transition,
+};
 
 /// A store's check of a named feature vector.
 type FeatureCheck<S, V> = fn(&S, &'static str, V) -> Result<(), Error>;
@@ -28,19 +31,37 @@ impl<R: Rule, T: Float, S: Store<Float = T>> Learner<R, S> {
     pub fn new(rule: R, store: S, options: Options) -> Result<Self, Error> {
         options.check(&rule)?;
         let path = SimdPath::select_for_size(store.get_feature_count() * size_of::<T>());
-        Ok(Self { rule, store, state: State::new(options, path), diverged_until: 0 })
+        Ok(Self {
+            rule,
+            store,
+            state: State::new(options, path),
+            diverged_until: 0,
+        })
     }
 
     /// Starts from this θ, which must lie in its ball. Only a learner that has taken no step accepts one.
     pub fn starting_at(mut self, theta: &[T]) -> Result<Self, Error> {
         const NAME: &str = "the initial theta";
-        Error::require_range(self.steps() == 0, "the step count", self.steps() as f64, "0 to set theta")?;
+        Error::require_range(
+            self.steps() == 0,
+            "the step count",
+            self.steps() as f64,
+            "0 to set theta",
+        )?;
         Error::require_length(NAME, theta.len(), self.features())?;
         Error::require_finite(NAME, theta)?;
-        let squared_norm: f64 = theta.iter().map(|&weight| weight.into() * weight.into()).sum();
+        let squared_norm: f64 = theta
+            .iter()
+            .map(|&weight| weight.into() * weight.into())
+            .sum();
         let norm = libm::sqrt(squared_norm);
         let is_inside = norm <= self.state.options.radii.theta * (1.0 + 4.0 * T::EPSILON);
-        Error::require_range(is_inside, "the norm of the initial theta", norm, "at most the radius of theta")?;
+        Error::require_range(
+            is_inside,
+            "the norm of the initial theta",
+            norm,
+            "at most the radius of theta",
+        )?;
         self.store.set_initial_theta(theta);
         self.state.recurrent = RecurrentState::new(T::from_f64(squared_norm));
         Ok(self)
@@ -56,8 +77,15 @@ impl<R: Rule, T: Float, S: Store<Float = T>> Learner<R, S> {
     /// iterates enter the means weighted by the new step sizes.
     ///
     /// A decaying [`Schedule`] is evaluated at the learner's step count, which does not restart.
-    pub fn set_step_sizes(&mut self, theta: impl Into<Schedule>, y: impl Into<Schedule>) -> Result<(), Error> {
-        let schedules = PerBlock { theta: theta.into(), y: y.into() };
+    pub fn set_step_sizes(
+        &mut self,
+        theta: impl Into<Schedule>,
+        y: impl Into<Schedule>,
+    ) -> Result<(), Error> {
+        let schedules = PerBlock {
+            theta: theta.into(),
+            y: y.into(),
+        };
         check_schedules(&schedules)?;
         self.state.schedules = schedules;
         self.reweight_iterate(self.state.iterate_weights);
@@ -93,10 +121,19 @@ impl<R: Rule, T: Float, S: Store<Float = T>> Learner<R, S> {
         take_step: impl FnOnce(&mut S, &R, &mut State<T>) -> Option<T>,
         check_features: FeatureCheck<S, V>,
     ) -> Result<T, Error> {
-        let is_in_range = transition.scalars.is_in_range(self.rule.needs_probabilities());
-        let td_error = if is_in_range { take_step(&mut self.store, &self.rule, &mut self.state) } else { None };
-        let Some(td_error) = td_error else { return Err(self.diagnose_failure(transition, check_features)) };
-        self.state.count_steps(1, self.state.iterate_weights.map(Into::into));
+        let is_in_range = transition
+            .scalars
+            .is_in_range(self.rule.needs_probabilities());
+        let td_error = if is_in_range {
+            take_step(&mut self.store, &self.rule, &mut self.state)
+        } else {
+            None
+        };
+        let Some(td_error) = td_error else {
+            return Err(self.diagnose_failure(transition, check_features));
+        };
+        self.state
+            .count_steps(1, self.state.iterate_weights.map(Into::into));
         Ok(td_error)
     }
 
@@ -104,7 +141,10 @@ impl<R: Rule, T: Float, S: Store<Float = T>> Learner<R, S> {
     /// rounding error.
     ///
     /// At the first transition that `step` would reject it stops, keeps the earlier steps, and returns the index.
-    pub fn step_batch<F: FeatureMatrix>(&mut self, batch: &Batch<'_, F, T>) -> Result<(), BatchError>
+    pub fn step_batch<F: FeatureMatrix>(
+        &mut self,
+        batch: &Batch<'_, F, T>,
+    ) -> Result<(), BatchError>
     where
         S: ReadsRows<F>,
     {
@@ -121,25 +161,37 @@ impl<R: Rule, T: Float, S: Store<Float = T>> Learner<R, S> {
     where
         S: ReadsRows<F>,
     {
-        Error::require_length("td_errors", td_errors.len(), batch.get_transition_count()).map_err(BatchError::Shape)?;
+        Error::require_length("td_errors", td_errors.len(), batch.get_transition_count())
+            .map_err(BatchError::Shape)?;
         self.run_batch(batch, td_errors)
     }
 
     /// Alternates between the store's batch kernel and the single steps that it requests. `td_errors` may be empty.
-    fn run_batch<F: FeatureMatrix>(&mut self, batch: &Batch<'_, F, T>, td_errors: &mut [T]) -> Result<(), BatchError>
+    fn run_batch<F: FeatureMatrix>(
+        &mut self,
+        batch: &Batch<'_, F, T>,
+        td_errors: &mut [T],
+    ) -> Result<(), BatchError>
     where
         S: ReadsRows<F>,
     {
         batch.check_shape().map_err(BatchError::Shape)?;
         let (count, mut progress) = (batch.get_transition_count(), BatchProgress::default());
         while progress.index < count {
-            let single_step_count =
-                self.store.advance_batch(&self.rule, &mut self.state, batch, &mut progress, td_errors);
+            let single_step_count = self.store.advance_batch(
+                &self.rule,
+                &mut self.state,
+                batch,
+                &mut progress,
+                td_errors,
+            );
             for index in (progress.index..count).take(single_step_count) {
                 let transition = batch.get_transition(index);
                 let result = self.step_row(
                     &transition,
-                    |store, rule, state| store.take_batch_step(rule, state, &transition, batch, index),
+                    |store, rule, state| {
+                        store.take_batch_step(rule, state, &transition, batch, index)
+                    },
                     S::check_row,
                 );
                 let td_error = result.map_err(|error| BatchError::Transition { index, error })?;
@@ -174,7 +226,9 @@ impl<R: Rule, T: Float, S: Store<Float = T>> Learner<R, S> {
             return Ok(value);
         }
         self.store.check_features("features", features)?;
-        Err(Error::Diverged { steps: self.steps() })
+        Err(Error::Diverged {
+            steps: self.steps(),
+        })
     }
 
     /// The latest θ.
@@ -189,12 +243,18 @@ impl<R: Rule, T: Float, S: Store<Float = T>> Learner<R, S> {
 
     /// The mean θ, if the learner averages. Before the first step it is the initial θ.
     pub fn mean_theta(&self) -> Option<impl ExactSizeIterator<Item = T>> {
-        self.state.options.is_averaged.then(|| self.read_block(Block::Theta, self.select_estimate(Block::Theta)))
+        self.state
+            .options
+            .is_averaged
+            .then(|| self.read_block(Block::Theta, self.select_estimate(Block::Theta)))
     }
 
     /// The mean y, if the learner averages.
     pub fn mean_y(&self) -> Option<impl ExactSizeIterator<Item = T>> {
-        self.state.options.is_averaged.then(|| self.read_block(Block::Y, self.select_estimate(Block::Y)))
+        self.state
+            .options
+            .is_averaged
+            .then(|| self.read_block(Block::Y, self.select_estimate(Block::Y)))
     }
 
     /// The number of features.
@@ -217,8 +277,13 @@ impl<R: Rule, T: Float, S: Store<Float = T>> Learner<R, S> {
         }
     }
 
-    fn read_block(&self, block: Block, (quantity, divisor): (Quantity, T)) -> impl ExactSizeIterator<Item = T> {
-        (0..self.features()).map(move |index| self.store.read_weight(&self.state, block, quantity, index) / divisor)
+    fn read_block(
+        &self,
+        block: Block,
+        (quantity, divisor): (Quantity, T),
+    ) -> impl ExactSizeIterator<Item = T> {
+        (0..self.features())
+            .map(move |index| self.store.read_weight(&self.state, block, quantity, index) / divisor)
     }
 
     /// Finds why a step failed, and records a divergence. The full checks are slow, so they run only here.
@@ -239,7 +304,13 @@ impl<R: Rule, T: Float, S: Store<Float = T>> Learner<R, S> {
         // Weights are moderate if the fourth power of their norm is finite: below 4e9 in f32, and 1e77 in f64.
         let PerBlock { theta, y } = self.state.recurrent.squared_norms;
         let is_moderate = ((theta + y) * (theta + y)).is_finite();
-        self.diverged_until = self.diverged_until.max(if is_moderate { self.steps() + 1 } else { u64::MAX });
-        Error::Diverged { steps: self.steps() }
+        self.diverged_until = self.diverged_until.max(if is_moderate {
+            self.steps() + 1
+        } else {
+            u64::MAX
+        });
+        Error::Diverged {
+            steps: self.steps(),
+        }
     }
 }

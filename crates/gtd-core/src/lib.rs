@@ -1,5 +1,8 @@
 #![cfg_attr(feature = "alloc", doc = include_str!("../README.md"))]
-#![cfg_attr(not(feature = "alloc"), doc = "Linear off-policy TD learners, without an allocator.")]
+#![cfg_attr(
+    not(feature = "alloc"),
+    doc = "Linear off-policy TD learners, without an allocator."
+)]
 #![no_std]
 
 #[cfg(feature = "alloc")]

@@ -24,7 +24,12 @@ pub struct Inline<T, const D: usize, const PLANE_COUNT: usize>([[T; D]; PLANE_CO
 
 impl<T: Float, const D: usize, const PLANE_COUNT: usize> Inline<T, D, PLANE_COUNT> {
     pub(crate) fn zeroed() -> Self {
-        const { assert!(D > 0 && D <= MAX_FEATURES, "a store needs at least one feature") };
+        const {
+            assert!(
+                D > 0 && D <= MAX_FEATURES,
+                "a store needs at least one feature"
+            )
+        };
         Self([[T::default(); D]; PLANE_COUNT])
     }
 }
@@ -56,7 +61,12 @@ impl<T: Float> Memory for &mut [T] {
 
 pub(crate) fn check_feature_count(feature_count: usize) -> Result<(), Error> {
     let is_valid = (1..=MAX_FEATURES).contains(&feature_count);
-    Error::require_range(is_valid, "the feature count", feature_count as f64, "between 1 and 2^27")
+    Error::require_range(
+        is_valid,
+        "the feature count",
+        feature_count as f64,
+        "between 1 and 2^27",
+    )
 }
 
 /// The first `plane_count × feature_count` numbers of `buffer`, zeroed.
@@ -67,7 +77,11 @@ pub(crate) fn borrow_buffer<T: Float>(
 ) -> Result<&mut [T], Error> {
     check_feature_count(feature_count)?;
     let (found, expected) = (buffer.len(), feature_count * plane_count);
-    let used = buffer.get_mut(..expected).ok_or(Error::WrongLength { name: "the buffer", found, expected })?;
+    let used = buffer.get_mut(..expected).ok_or(Error::WrongLength {
+        name: "the buffer",
+        found,
+        expected,
+    })?;
     used.fill(T::default());
     Ok(used)
 }
@@ -99,7 +113,10 @@ mod heap {
             // An over-aligned allocation would be zeroed eagerly, and a sparse store leaves most pages untouched.
             let padded = vec![T::default(); len + Self::LINE];
             let start = padded.as_ptr().align_offset(64).min(Self::LINE);
-            Self { padded, used: start..start + len }
+            Self {
+                padded,
+                used: start..start + len,
+            }
         }
     }
 

@@ -6,7 +6,12 @@ use fearless_simd::SimdFloatElement;
 
 /// One number, or a SIMD vector that holds one number for each of several learners.
 pub trait Number:
-    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
+    Copy
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
 {
     /// `value` as a number of the same kind as `self`.
     fn constant(self, value: f64) -> Self;

@@ -16,7 +16,11 @@ pub struct Schedule {
 impl Schedule {
     /// A step size that decays as t^−power for t ≫ `delay`. The powers 0.5 and 1 are the fastest to compute.
     pub fn decaying(initial: f64, delay: f64, power: f64) -> Self {
-        Self { initial, delay, power }
+        Self {
+            initial,
+            delay,
+            power,
+        }
     }
 
     #[inline]
@@ -62,7 +66,10 @@ impl From<f64> for Schedule {
 }
 
 pub(crate) fn check_schedules(schedules: &PerBlock<Schedule>) -> Result<(), Error> {
-    for (name, schedule) in [("the step size of theta", schedules.theta), ("the step size of y", schedules.y)] {
+    for (name, schedule) in [
+        ("the step size of theta", schedules.theta),
+        ("the step size of y", schedules.y),
+    ] {
         Error::require_non_negative(name, schedule.initial)?;
         Error::require_positive("a schedule's delay", schedule.delay)?;
         Error::require_unit_interval("a schedule's power", schedule.power)?;
@@ -82,8 +89,16 @@ pub struct Options {
 impl Options {
     /// This step size for both θ and y, with λ = 0, no projection and no averaging.
     pub fn new(step_size: impl Into<Schedule>) -> Self {
-        let (schedules, radii) = (PerBlock::splat(step_size.into()), PerBlock::splat(f64::INFINITY));
-        Self { schedules, radii, lambda: 0.0, is_averaged: false }
+        let (schedules, radii) = (
+            PerBlock::splat(step_size.into()),
+            PerBlock::splat(f64::INFINITY),
+        );
+        Self {
+            schedules,
+            radii,
+            lambda: 0.0,
+            is_averaged: false,
+        }
     }
 
     /// A separate step size for y.
@@ -99,25 +114,40 @@ impl Options {
 
     /// Projects θ and y on balls centred at 0 after every step. An infinite radius disables that block's projection.
     pub fn projected(self, radius_theta: f64, radius_y: f64) -> Self {
-        Self { radii: PerBlock { theta: radius_theta, y: radius_y }, ..self }
+        Self {
+            radii: PerBlock {
+                theta: radius_theta,
+                y: radius_y,
+            },
+            ..self
+        }
     }
 
     /// Keeps the mean of the iterates, each taken before its update and weighted by its block's step size.
     pub fn averaged(self) -> Self {
-        Self { is_averaged: true, ..self }
+        Self {
+            is_averaged: true,
+            ..self
+        }
     }
 
     /// The step sizes, or `None` if either decays.
     #[doc(hidden)]
     pub fn get_constant_step_sizes(&self) -> Option<PerBlock<f64>> {
         let PerBlock { theta, y } = self.schedules;
-        (theta.is_constant() && y.is_constant()).then_some(PerBlock { theta: theta.initial, y: y.initial })
+        (theta.is_constant() && y.is_constant()).then_some(PerBlock {
+            theta: theta.initial,
+            y: y.initial,
+        })
     }
 
     /// Checks these options, the parameter of `rule`, and that the two are compatible.
     pub fn check(&self, rule: &impl Rule) -> Result<(), Error> {
         check_schedules(&self.schedules)?;
-        for (name, radius) in [("the radius of theta", self.radii.theta), ("the radius of y", self.radii.y)] {
+        for (name, radius) in [
+            ("the radius of theta", self.radii.theta),
+            ("the radius of y", self.radii.y),
+        ] {
             Error::require_range(radius > 0.0, name, radius, "above 0")?;
         }
         Error::require_unit_interval("lambda", self.lambda)?;

@@ -148,7 +148,10 @@ pub trait Rule: Copy {
 
     /// Checks the range of [`parameter`](Rule::parameter). By default it must be finite and at least 0.
     fn check_parameter(&self) -> Result<(), Error> {
-        Error::require_non_negative(self.parameter_name().unwrap_or("parameter"), self.parameter())
+        Error::require_non_negative(
+            self.parameter_name().unwrap_or("parameter"),
+            self.parameter(),
+        )
     }
 
     /// Calls `visitor` with this rule as its most specific type, so that a loop can be compiled for that type.

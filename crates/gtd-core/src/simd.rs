@@ -35,7 +35,9 @@ impl SimdPath {
 
     /// The fastest path whose vectors hold at most `byte_count` bytes. A wider one would use only its scalar tail loop.
     pub(crate) fn select_for_size(byte_count: usize) -> Self {
-        Self::available().find(|path| path.get_vector_size() <= byte_count).unwrap_or(Self(Kind::Portable))
+        Self::available()
+            .find(|path| path.get_vector_size() <= byte_count)
+            .unwrap_or(Self(Kind::Portable))
     }
 
     /// The size of one SIMD vector in bytes.
@@ -55,11 +57,18 @@ impl SimdPath {
         #[cfg(target_arch = "x86_64")]
         let x86_paths = {
             let level = Level::try_detect().unwrap_or(Level::baseline());
-            [level.as_avx512().map(Kind::Avx512), level.as_avx2().map(Kind::Avx2)]
+            [
+                level.as_avx512().map(Kind::Avx512),
+                level.as_avx2().map(Kind::Avx2),
+            ]
         };
         #[cfg(not(target_arch = "x86_64"))]
         let x86_paths = [None];
-        x86_paths.into_iter().flatten().chain([Kind::Portable]).map(Self)
+        x86_paths
+            .into_iter()
+            .flatten()
+            .chain([Kind::Portable])
+            .map(Self)
     }
 
     /// `avx512`, `avx2` or `portable`.
@@ -128,6 +137,8 @@ impl FromStr for SimdPath {
     type Err = ParseSimdPathError;
 
     fn from_str(name: &str) -> Result<Self, ParseSimdPathError> {
-        Self::available().find(|path| path.name().eq_ignore_ascii_case(name)).ok_or(ParseSimdPathError)
+        Self::available()
+            .find(|path| path.name().eq_ignore_ascii_case(name))
+            .ok_or(ParseSimdPathError)
     }
 }

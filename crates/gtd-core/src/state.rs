@@ -76,7 +76,10 @@ impl<T: Float> State<T> {
     pub fn evaluate_schedules(&mut self) {
         for block in Block::ALL {
             let (schedule, time) = (self.schedules[block], self.step_count as f64);
-            let (decay, next_decay) = (schedule.compute_decay(time), schedule.compute_decay(time + 1.0));
+            let (decay, next_decay) = (
+                schedule.compute_decay(time),
+                schedule.compute_decay(time + 1.0),
+            );
             let initial_weight = schedule.initial / self.get_weight_unit(block);
             self.parameters.step_sizes[block] = T::from_f64(schedule.initial * decay);
             self.iterate_weights[block] = T::from_f64(initial_weight * decay);

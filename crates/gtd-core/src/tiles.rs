@@ -48,16 +48,28 @@ impl<const D: usize, const TILINGS: usize> TileCoder<D, TILINGS> {
     pub fn new(tile_widths: [f64; D], feature_count: usize) -> Result<Self, Error> {
         memory::check_feature_count(feature_count)?;
         for width in tile_widths {
-            Error::require_range(width.is_normal() && width > 0.0, "a tile's width", width, "finite and above 0")?;
+            Error::require_range(
+                width.is_normal() && width > 0.0,
+                "a tile's width",
+                width,
+                "finite and above 0",
+            )?;
         }
-        Ok(Self { cells_per_unit: tile_widths.map(|width| TILINGS as f64 / width), feature_count, axes: None })
+        Ok(Self {
+            cells_per_unit: tile_widths.map(|width| TILINGS as f64 / width),
+            feature_count,
+            axes: None,
+        })
     }
 
     /// `tile_counts[k]` tiles across `ranges[k]` on each axis, without collisions. A state outside the ranges is an
     /// error.
     ///
     /// The [number of features](Self::feature_count) is `TILINGS` times the product of the `tile_counts[k] + 1`.
-    pub fn bounded(ranges: [RangeInclusive<f64>; D], tile_counts: [usize; D]) -> Result<Self, Error> {
+    pub fn bounded(
+        ranges: [RangeInclusive<f64>; D],
+        tile_counts: [usize; D],
+    ) -> Result<Self, Error> {
         let axes: [_; D] = core::array::from_fn(|k| BoundedAxis {
             minimum: *ranges[k].start(),
             maximum: *ranges[k].end(),
@@ -69,8 +81,13 @@ impl<const D: usize, const TILINGS: usize> TileCoder<D, TILINGS> {
             Error::require_positive("a range's end minus its start", axis.maximum - axis.minimum)?;
             tile_widths[k] = (axis.maximum - axis.minimum) / tile_counts[k] as f64;
         }
-        let feature_count = axes.iter().fold(TILINGS, |count, axis| count.saturating_mul(axis.tile_count));
-        Ok(Self { axes: Some(axes), ..Self::new(tile_widths, feature_count)? })
+        let feature_count = axes
+            .iter()
+            .fold(TILINGS, |count, axis| count.saturating_mul(axis.tile_count));
+        Ok(Self {
+            axes: Some(axes),
+            ..Self::new(tile_widths, feature_count)?
+        })
     }
 
     /// The number of features, which is above every index.
@@ -88,30 +105,54 @@ impl<const D: usize, const TILINGS: usize> TileCoder<D, TILINGS> {
         }
     }
 
-    fn compute_grid_indices(&self, axes: &[BoundedAxis; D], state: [f64; D]) -> Result<[u32; TILINGS], Error> {
+    fn compute_grid_indices(
+        &self,
+        axes: &[BoundedAxis; D],
+        state: [f64; D],
+    ) -> Result<[u32; TILINGS], Error> {
         let mut cells = [0; D];
-        for (index, &BoundedAxis { minimum, maximum, tile_count }) in axes.iter().enumerate() {
+        for (
+            index,
+            &BoundedAxis {
+                minimum,
+                maximum,
+                tile_count,
+            },
+        ) in axes.iter().enumerate()
+        {
             let value = state[index];
             if !(minimum..=maximum).contains(&value) {
-                return Err(Error::StateOutOfRange { index, value, minimum, maximum });
+                return Err(Error::StateOutOfRange {
+                    index,
+                    value,
+                    minimum,
+                    maximum,
+                });
             }
-            cells[index] = (((value - minimum) * self.cells_per_unit[index]) as usize).min((tile_count - 1) * TILINGS);
+            cells[index] = (((value - minimum) * self.cells_per_unit[index]) as usize)
+                .min((tile_count - 1) * TILINGS);
         }
         Ok(core::array::from_fn(|tiling| {
             let append_axis = |index: usize, k: usize| {
-                index * axes[k].tile_count + (cells[k] + compute_offset(tiling, k) % TILINGS) / TILINGS
+                index * axes[k].tile_count
+                    + (cells[k] + compute_offset(tiling, k) % TILINGS) / TILINGS
             };
             (0..D).fold(tiling, append_axis) as u32
         }))
     }
 
     fn compute_hashed_indices(&self, state: [f64; D]) -> [u32; TILINGS] {
-        let cells: [i64; D] = core::array::from_fn(|k| libm::floor(state[k] * self.cells_per_unit[k]) as i64);
+        let cells: [i64; D] =
+            core::array::from_fn(|k| libm::floor(state[k] * self.cells_per_unit[k]) as i64);
         core::array::from_fn(|tiling| {
-            let hash = cells.iter().enumerate().fold(mix_word(0, tiling as u64), |hash, (k, cell)| {
-                let shifted = cell.wrapping_add(compute_offset(tiling, k) as i64);
-                mix_word(hash, shifted.div_euclid(TILINGS as i64) as u64)
-            });
+            let hash =
+                cells
+                    .iter()
+                    .enumerate()
+                    .fold(mix_word(0, tiling as u64), |hash, (k, cell)| {
+                        let shifted = cell.wrapping_add(compute_offset(tiling, k) as i64);
+                        mix_word(hash, shifted.div_euclid(TILINGS as i64) as u64)
+                    });
             (((hash >> 32) * self.feature_count as u64) >> 32) as u32
         })
     }

@@ -12,7 +12,11 @@ impl<'a, E, T: Float> Transition<'a, E, T> {
     /// An on-policy transition (ρ = 1) whose next state's value is multiplied by `discount`.
     #[inline]
     pub fn new(features: &'a [E], reward: T, next_features: &'a [E], discount: T) -> Self {
-        Self(RowTransition { features, next_features, scalars: Scalars::new(reward, discount) })
+        Self(RowTransition {
+            features,
+            next_features,
+            scalars: Scalars::new(reward, discount),
+        })
     }
 
     /// A transition to a terminal state. It ends the episode, as a discount of 0 does.
@@ -59,7 +63,15 @@ impl<T: Float> Scalars<T> {
     #[inline(always)]
     pub fn new(reward: T, discount: T) -> Self {
         let one = T::from_f64(1.0);
-        Self { sample: Sample { reward, discount, rho: one, behaviour_probability: one }, target_probability: None }
+        Self {
+            sample: Sample {
+                reward,
+                discount,
+                rho: one,
+                behaviour_probability: one,
+            },
+            target_probability: None,
+        }
     }
 
     #[inline(always)]
@@ -76,12 +88,20 @@ impl<T: Float> Scalars<T> {
     /// The part of [`check_ranges`](Self::check_ranges) whose failure would not make the step's results non-finite.
     #[inline(always)]
     pub fn is_in_range(&self, needs_probabilities: bool) -> bool {
-        let Sample { discount, rho, behaviour_probability: behaviour, .. } = self.sample;
+        let Sample {
+            discount,
+            rho,
+            behaviour_probability: behaviour,
+            ..
+        } = self.sample;
         let (zero, one) = (T::default(), T::from_f64(1.0));
         let has_valid_probabilities = match self.target_probability {
             Some(target) => {
                 let is_at_most_one = (target <= one) & (behaviour <= one);
-                (behaviour > zero) & behaviour.is_finite() & (target >= zero) & (is_at_most_one | !needs_probabilities)
+                (behaviour > zero)
+                    & behaviour.is_finite()
+                    & (target >= zero)
+                    & (is_at_most_one | !needs_probabilities)
             }
             None => !needs_probabilities,
         };
@@ -90,7 +110,12 @@ impl<T: Float> Scalars<T> {
 
     /// Checks every scalar. π and μ may be densities above 1, unless `rule` uses more than their ratio.
     pub fn check_ranges(&self, rule: &impl Rule) -> Result<(), Error> {
-        let Sample { reward, discount, rho, behaviour_probability } = self.sample;
+        let Sample {
+            reward,
+            discount,
+            rho,
+            behaviour_probability,
+        } = self.sample;
         Error::require_range(reward.is_finite(), "reward", reward.into(), "finite")?;
         Error::require_unit_interval("discount", discount.into())?;
         match self.target_probability {
@@ -98,11 +123,16 @@ impl<T: Float> Scalars<T> {
                 Error::require_positive("behaviour_probability", behaviour_probability.into())?;
                 Error::require_non_negative("target_probability", target.into())?;
                 if rule.needs_probabilities() {
-                    Error::require_unit_interval("behaviour_probability", behaviour_probability.into())?;
+                    Error::require_unit_interval(
+                        "behaviour_probability",
+                        behaviour_probability.into(),
+                    )?;
                     Error::require_unit_interval("target_probability", target.into())?;
                 }
             }
-            None if rule.needs_probabilities() => return Err(Error::MissingProbabilities { rule: rule.name() }),
+            None if rule.needs_probabilities() => {
+                return Err(Error::MissingProbabilities { rule: rule.name() });
+            }
             None => {}
         }
         Error::require_non_negative("rho", rho.into())

@@ -34,13 +34,24 @@ impl<'a> Batch<'a> {
         lane_count: usize,
     ) -> Self {
         let blocks = vec![OutcomeBlock::default(); source.get_run_count() + lane_count];
-        Self { source, blocks, group_sets, step_count: 0, lane_count, output: vec![0.0; feature_count * lane_count] }
+        Self {
+            source,
+            blocks,
+            group_sets,
+            step_count: 0,
+            lane_count,
+            output: vec![0.0; feature_count * lane_count],
+        }
     }
 
     /// Continues until every learner has made `update_count` updates in total.
     ///
     /// `report` gets the updates made after each block, and stops the batch by returning an error.
-    pub fn advance_to<E>(&mut self, update_count: u64, mut report: impl FnMut(u64) -> Result<(), E>) -> Result<(), E> {
+    pub fn advance_to<E>(
+        &mut self,
+        update_count: u64,
+        mut report: impl FnMut(u64) -> Result<(), E>,
+    ) -> Result<(), E> {
         while self.step_count <= update_count {
             self.run_block(update_count + 1);
             report(self.step_count - 1)?;
@@ -58,7 +69,9 @@ impl<'a> Batch<'a> {
         }
         let end = max_step_count.min(self.step_count + (BLOCK_LENGTH - offset) as u64);
         for group_set in &mut self.group_sets {
-            group_set.runner.run_steps(&self.blocks, self.step_count..end);
+            group_set
+                .runner
+                .run_steps(&self.blocks, self.step_count..end);
         }
         self.step_count = end;
     }
@@ -67,7 +80,12 @@ impl<'a> Batch<'a> {
     pub fn visit_groups(&mut self, block: Block, visit: &mut dyn FnMut(Range<usize>, &[f64])) {
         for group_set in &mut self.group_sets {
             for (group, learners) in group_set.learner_ranges.iter().enumerate() {
-                group_set.runner.read_output(group, block, self.step_count.saturating_sub(1), &mut self.output);
+                group_set.runner.read_output(
+                    group,
+                    block,
+                    self.step_count.saturating_sub(1),
+                    &mut self.output,
+                );
                 visit(learners.clone(), &self.output);
             }
         }
@@ -77,7 +95,8 @@ impl<'a> Batch<'a> {
     pub fn read_weights(&mut self, block: Block) -> Vec<Vec<f64>> {
         let (lane_count, mut weights) = (self.lane_count, Vec::new());
         self.visit_groups(block, &mut |learners, output| {
-            let read_lane = |lane: usize| output[lane..].iter().step_by(lane_count).copied().collect();
+            let read_lane =
+                |lane: usize| output[lane..].iter().step_by(lane_count).copied().collect();
             weights.extend((0..learners.len()).map(read_lane));
         });
         weights

@@ -39,17 +39,29 @@ fn erase_separate<R: Rule + 'static, V: Vector, const PER_RUN: bool, const TRACE
     Box::new(Box::new(RuleExecutor::<R, V, PER_RUN, TRACES> { rule, zero }) as Box<dyn Executor<V>>)
 }
 
-fn erase_fused<R: Rule + 'static, V: Vector, const ROW_LENGTH: usize>(rule: R, zero: V) -> Box<dyn Any> {
-    Box::new(Box::new(FusedExecutor::<R, V, ROW_LENGTH> { rule, zero }) as Box<dyn InterleavedExecutor<V>>)
+fn erase_fused<R: Rule + 'static, V: Vector, const ROW_LENGTH: usize>(
+    rule: R,
+    zero: V,
+) -> Box<dyn Any> {
+    Box::new(Box::new(FusedExecutor::<R, V, ROW_LENGTH> { rule, zero })
+        as Box<dyn InterleavedExecutor<V>>)
 }
 
 /// The four loops that serve any rule.
-fn create_general_executor<R: Rule + 'static, V: Vector>(rule: R, zero: V, kind: ExecutorKind) -> Box<dyn Any> {
+fn create_general_executor<R: Rule + 'static, V: Vector>(
+    rule: R,
+    zero: V,
+    kind: ExecutorKind,
+) -> Box<dyn Any> {
     match kind {
         ExecutorKind::Fused { .. } => erase_fused::<R, V, 0>(rule, zero),
         ExecutorKind::Separate(LaneMode::Runs) => erase_separate::<R, V, true, false>(rule, zero),
-        ExecutorKind::Separate(LaneMode::Settings) => erase_separate::<R, V, false, false>(rule, zero),
-        ExecutorKind::Separate(LaneMode::SettingsWithTraces) => erase_separate::<R, V, false, true>(rule, zero),
+        ExecutorKind::Separate(LaneMode::Settings) => {
+            erase_separate::<R, V, false, false>(rule, zero)
+        }
+        ExecutorKind::Separate(LaneMode::SettingsWithTraces) => {
+            erase_separate::<R, V, false, true>(rule, zero)
+        }
     }
 }
 
@@ -65,17 +77,29 @@ fn create_specialised_executor<R: Rule + 'static, V: Vector>(
         };
     }
     Some(match kind {
-        ExecutorKind::Fused { row_length: 1 } if has_fixed_lengths!() => erase_fused::<R, V, 1>(rule, zero),
-        ExecutorKind::Fused { row_length: 2 } if has_fixed_lengths!() => erase_fused::<R, V, 2>(rule, zero),
-        ExecutorKind::Fused { row_length: 4 } if has_fixed_lengths!() => erase_fused::<R, V, 4>(rule, zero),
+        ExecutorKind::Fused { row_length: 1 } if has_fixed_lengths!() => {
+            erase_fused::<R, V, 1>(rule, zero)
+        }
+        ExecutorKind::Fused { row_length: 2 } if has_fixed_lengths!() => {
+            erase_fused::<R, V, 2>(rule, zero)
+        }
+        ExecutorKind::Fused { row_length: 4 } if has_fixed_lengths!() => {
+            erase_fused::<R, V, 4>(rule, zero)
+        }
         ExecutorKind::Fused { .. } => erase_fused::<R, V, 0>(rule, zero),
         ExecutorKind::Separate(LaneMode::Runs) => erase_separate::<R, V, true, false>(rule, zero),
-        ExecutorKind::Separate(LaneMode::Settings) => erase_separate::<R, V, false, false>(rule, zero),
+        ExecutorKind::Separate(LaneMode::Settings) => {
+            erase_separate::<R, V, false, false>(rule, zero)
+        }
         ExecutorKind::Separate(LaneMode::SettingsWithTraces) => return None,
     })
 }
 
-pub(crate) fn create_builtin_executor<V: Vector>(algorithm: Algorithm, zero: V, kind: ExecutorKind) -> Box<dyn Any> {
+pub(crate) fn create_builtin_executor<V: Vector>(
+    algorithm: Algorithm,
+    zero: V,
+    kind: ExecutorKind,
+) -> Box<dyn Any> {
     let specialised = match algorithm {
         Algorithm::Gtd => create_specialised_executor(Gtd, zero, kind),
         Algorithm::Gtd2 => create_specialised_executor(Gtd2, zero, kind),
@@ -128,7 +152,11 @@ pub(crate) struct BatchSpec<'a> {
 /// [`Tables`] without their vector type.
 pub(crate) trait BatchBuilder: Send + Sync {
     fn get_lane_count(&self) -> usize;
-    fn build_batch<'a>(&'a self, spec: &BatchSpec<'_>, source: Box<dyn OutcomeSource + 'a>) -> Batch<'a>;
+    fn build_batch<'a>(
+        &'a self,
+        spec: &BatchSpec<'_>,
+        source: Box<dyn OutcomeSource + 'a>,
+    ) -> Batch<'a>;
 }
 
 impl<V: Vector> BatchBuilder for Tables<'_, V> {
@@ -136,23 +164,42 @@ impl<V: Vector> BatchBuilder for Tables<'_, V> {
         V::LANES
     }
 
-    fn build_batch<'a>(&'a self, spec: &BatchSpec<'_>, source: Box<dyn OutcomeSource + 'a>) -> Batch<'a> {
-        let BatchSpec { create_executor, options, settings } = *spec;
+    fn build_batch<'a>(
+        &'a self,
+        spec: &BatchSpec<'_>,
+        source: Box<dyn OutcomeSource + 'a>,
+    ) -> Batch<'a> {
+        let BatchSpec {
+            create_executor,
+            options,
+            settings,
+        } = *spec;
         let mode = LaneMode::choose(settings);
         let kind = LayoutKind::choose(self, mode);
         let shape = kind.choose_group_set_shape(self);
         let build_group_set = |specs: &[GroupSpec]| {
-            let build_group = |spec| GroupState::new(spec, options, &self.problem.initial_theta, self.zero);
+            let build_group =
+                |spec| GroupState::new(spec, options, &self.problem.initial_theta, self.zero);
             let groups: Vec<_> = specs.iter().map(build_group).collect();
-            let layout = kind.create_layout(self, &groups, mode, options.is_averaged, create_executor);
+            let layout =
+                kind.create_layout(self, &groups, mode, options.is_averaged, create_executor);
             GroupSetEntry {
                 runner: Box::new(GroupSet::new(self, options, groups, layout)),
                 learner_ranges: specs.iter().map(GroupSpec::get_learner_range).collect(),
             }
         };
-        let specs = GroupSpec::partition(settings, source.get_run_count(), shape.learners_per_group);
-        let group_sets = specs.chunks(shape.group_count).map(build_group_set).collect();
-        Batch::new(source, group_sets, self.problem.get_feature_count(), V::LANES)
+        let specs =
+            GroupSpec::partition(settings, source.get_run_count(), shape.learners_per_group);
+        let group_sets = specs
+            .chunks(shape.group_count)
+            .map(build_group_set)
+            .collect();
+        Batch::new(
+            source,
+            group_sets,
+            self.problem.get_feature_count(),
+            V::LANES,
+        )
     }
 }
 
@@ -176,7 +223,10 @@ impl<'a> Engine<'a> {
     /// Prepares `problem` for `path`.
     #[inline(never)]
     pub fn new(problem: ProblemTables<'a>, path: SimdPath) -> Self {
-        Self { path, tables: path.run(BuildTables(problem)) }
+        Self {
+            path,
+            tables: path.run(BuildTables(problem)),
+        }
     }
 
     /// The learners in one SIMD vector.
@@ -193,6 +243,13 @@ impl<'a> Engine<'a> {
         source: Box<dyn OutcomeSource + 'e>,
     ) -> Batch<'e> {
         let create_executor = &|kind| factory.create_executor(self.path, kind);
-        self.tables.build_batch(&BatchSpec { create_executor, options, settings }, source)
+        self.tables.build_batch(
+            &BatchSpec {
+                create_executor,
+                options,
+                settings,
+            },
+            source,
+        )
     }
 }

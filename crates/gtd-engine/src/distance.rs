@@ -23,16 +23,37 @@ pub struct Distance {
 impl Distance {
     /// From each row of G, as indices and values, and its entry of h.
     pub fn from_sparse_rows(rows: Vec<(Vec<(usize, f64)>, f64)>, floor: f64) -> Self {
-        Self { sparse: rows, bands: Vec::new(), floor }
+        Self {
+            sparse: rows,
+            bands: Vec::new(),
+            floor,
+        }
     }
 
     /// From the entries of an upper-triangular [G h], where G has this shape.
-    pub fn from_triangle(rows: usize, columns: usize, entry: &dyn Fn(usize, usize) -> f64, floor: f64) -> Self {
+    pub fn from_triangle(
+        rows: usize,
+        columns: usize,
+        entry: &dyn Fn(usize, usize) -> f64,
+        floor: f64,
+    ) -> Self {
         let band = |first: usize, j: usize| {
-            std::array::from_fn(|k| if first + k < rows && first + k <= j { entry(first + k, j) } else { 0.0 })
+            std::array::from_fn(|k| {
+                if first + k < rows && first + k <= j {
+                    entry(first + k, j)
+                } else {
+                    0.0
+                }
+            })
         };
-        let bands = (0..rows).step_by(BAND).map(|i| ((i..columns).map(|j| band(i, j)).collect(), band(i, columns)));
-        Self { sparse: Vec::new(), bands: bands.collect(), floor }
+        let bands = (0..rows)
+            .step_by(BAND)
+            .map(|i| ((i..columns).map(|j| band(i, j)).collect(), band(i, columns)));
+        Self {
+            sparse: Vec::new(),
+            bands: bands.collect(),
+            floor,
+        }
     }
 
     /// The distance of each lane's θ, given by feature and then by lane.
@@ -53,13 +74,17 @@ impl SimdJob for Measure<'_> {
         for (row, target) in &distance.sparse {
             let mut residual = V::splat(simd, -target);
             for &(j, x) in row {
-                residual = V::load(simd, &theta[j * lanes..][..lanes]).mul_add(V::splat(simd, x), residual);
+                residual = V::load(simd, &theta[j * lanes..][..lanes])
+                    .mul_add(V::splat(simd, x), residual);
             }
             squared = residual.mul_add(residual, squared);
         }
         for (band, (columns, targets)) in distance.bands.iter().enumerate() {
             let mut sums = [V::splat(simd, 0.0); BAND];
-            for (column, weight) in columns.iter().zip(theta[band * BAND * lanes..].chunks_exact(lanes)) {
+            for (column, weight) in columns
+                .iter()
+                .zip(theta[band * BAND * lanes..].chunks_exact(lanes))
+            {
                 let weight = V::load(simd, weight);
                 for (sum, &x) in sums.iter_mut().zip(column) {
                     *sum = weight.mul_add(V::splat(simd, x), *sum);

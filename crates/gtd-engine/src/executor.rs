@@ -15,7 +15,9 @@ pub struct RuleExecutor<R, V, const PER_RUN: bool, const TRACES: bool> {
     pub zero: V,
 }
 
-impl<R: Rule, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V> for RuleExecutor<R, V, PER_RUN, TRACES> {
+impl<R: Rule, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V>
+    for RuleExecutor<R, V, PER_RUN, TRACES>
+{
     /// A midpoint is projected within the rule's step.
     #[inline(always)]
     fn defers_projection(&self) -> bool {
@@ -26,13 +28,32 @@ impl<R: Rule, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V> fo
         self.zero.vectorize(
             #[inline(always)]
             move || {
-                let (Self { rule, zero }, Steps { blocks, records, is_projected, .. }) = (self, steps);
-                let (rule, zero, blocks, records, is_projected) = (*rule, *zero, *blocks, *records, *is_projected);
-                for GroupState { first_run, parameters, recurrent, products, update, .. } in groups {
+                let (
+                    Self { rule, zero },
+                    Steps {
+                        blocks,
+                        records,
+                        is_projected,
+                        ..
+                    },
+                ) = (self, steps);
+                let (rule, zero, blocks, records, is_projected) =
+                    (*rule, *zero, *blocks, *records, *is_projected);
+                for GroupState {
+                    first_run,
+                    parameters,
+                    recurrent,
+                    products,
+                    update,
+                    ..
+                } in groups
+                {
                     let blocks = &blocks[*first_run as usize..*first_run as usize + V::LANES];
                     let mut outcomes = [&records[blocks[0].get_id(offset) as usize]; MAX_LANES];
                     if PER_RUN {
-                        for_each_lane!(V, lane, { outcomes[lane] = &records[blocks[lane].get_id(offset) as usize] });
+                        for_each_lane!(V, lane, {
+                            outcomes[lane] = &records[blocks[lane].get_id(offset) as usize]
+                        });
                     }
                     let (mut sample, products) = ScalarPairs::complete_products(
                         *products,
@@ -50,20 +71,28 @@ impl<R: Rule, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V> fo
                         },
                     );
                     if TRACES {
-                        sample.behaviour_probability = zero.constant(outcomes[0].behaviour_probability);
+                        sample.behaviour_probability =
+                            zero.constant(outcomes[0].behaviour_probability);
                     }
                     let mut parameters = *parameters;
                     if self.defers_projection() {
                         parameters.squared_radii = PerBlock::splat(zero.constant(f64::INFINITY));
                     }
-                    let next =
-                        compute_update::<R, V, TRACES>(&rule, &parameters, sample, &products, recurrent, is_projected);
+                    let next = compute_update::<R, V, TRACES>(
+                        &rule,
+                        &parameters,
+                        sample,
+                        &products,
+                        recurrent,
+                        is_projected,
+                    );
                     store_used_terms::<V, ThetaTerms<R, TRACES>>(&mut update.theta, &next.theta);
                     if R::USES_Y {
                         store_used_terms::<V, YTerms<TRACES>>(&mut update.y, &next.y);
                     }
                     if TRACES {
-                        (update.trace_decay, update.trace_gain) = (next.trace_decay, next.trace_gain);
+                        (update.trace_decay, update.trace_gain) =
+                            (next.trace_decay, next.trace_gain);
                     }
                 }
             },
@@ -92,7 +121,9 @@ pub struct FusedExecutor<R, V, const ROW_LENGTH: usize> {
     pub zero: V,
 }
 
-impl<R: Rule, V: Vector, const ROW_LENGTH: usize> InterleavedExecutor<V> for FusedExecutor<R, V, ROW_LENGTH> {
+impl<R: Rule, V: Vector, const ROW_LENGTH: usize> InterleavedExecutor<V>
+    for FusedExecutor<R, V, ROW_LENGTH>
+{
     fn run_steps(
         &self,
         groups: &mut [GroupState<V>],
@@ -103,11 +134,25 @@ impl<R: Rule, V: Vector, const ROW_LENGTH: usize> InterleavedExecutor<V> for Fus
         self.zero.vectorize(
             #[inline(always)]
             move || {
-                let row_length = if ROW_LENGTH > 0 { ROW_LENGTH } else { table.get_vector_count(V::LANES) };
-                let (rule, table, is_projected) = (self.rule, table.get_values(), steps.is_projected);
+                let row_length = if ROW_LENGTH > 0 {
+                    ROW_LENGTH
+                } else {
+                    table.get_vector_count(V::LANES)
+                };
+                let (rule, table, is_projected) =
+                    (self.rule, table.get_values(), steps.is_projected);
                 for (offset, is_summed) in steps.list_offsets() {
-                    for (GroupState { parameters, recurrent, .. }, weights) in groups.iter_mut().zip(&mut *weights) {
-                        let (sample, products) = weights.apply_and_measure::<R>(table, row_length, offset, is_summed);
+                    for (
+                        GroupState {
+                            parameters,
+                            recurrent,
+                            ..
+                        },
+                        weights,
+                    ) in groups.iter_mut().zip(&mut *weights)
+                    {
+                        let (sample, products) =
+                            weights.apply_and_measure::<R>(table, row_length, offset, is_summed);
                         let update = compute_update::<R, V, false>(
                             &rule,
                             parameters,

@@ -38,25 +38,60 @@ impl<'a, V: Vector> GroupSet<'a, V> {
         layout: Box<dyn Layout<V> + 'a>,
     ) -> Self {
         let feature_count = tables.problem.get_feature_count();
-        let total_count = if options.is_averaged { groups.len() * feature_count } else { 0 };
-        let (totals, weights) = (vec![PerBlock::splat(tables.zero); total_count], vec![tables.zero; feature_count]);
-        Self { tables, options, groups, layout, totals, weights }
+        let total_count = if options.is_averaged {
+            groups.len() * feature_count
+        } else {
+            0
+        };
+        let (totals, weights) = (
+            vec![PerBlock::splat(tables.zero); total_count],
+            vec![tables.zero; feature_count],
+        );
+        Self {
+            tables,
+            options,
+            groups,
+            layout,
+            totals,
+            weights,
+        }
     }
 
     fn flush_sums(&mut self, group: usize) {
         let feature_count = self.weights.len();
-        self.layout.flush_sums(group, &mut self.totals[group * feature_count..][..feature_count]);
+        self.layout.flush_sums(
+            group,
+            &mut self.totals[group * feature_count..][..feature_count],
+        );
     }
 }
 
 impl<V: Vector> GroupExecutor for GroupSet<'_, V> {
     fn run_steps(&mut self, blocks: &[OutcomeBlock], steps: Range<u64>) {
         let (is_averaged, end) = (self.options.is_averaged, steps.end);
-        let sum_schedule = if is_averaged { self.layout.get_sum_schedule() } else { SumSchedule::Never };
-        let (records, is_projected) = (&self.tables.records[..], self.options.radii != [f64::INFINITY; 2]);
-        self.layout.run_steps(&mut self.groups, &Steps { range: steps, blocks, records, is_projected, sum_schedule });
+        let sum_schedule = if is_averaged {
+            self.layout.get_sum_schedule()
+        } else {
+            SumSchedule::Never
+        };
+        let (records, is_projected) = (
+            &self.tables.records[..],
+            self.options.radii != [f64::INFINITY; 2],
+        );
+        self.layout.run_steps(
+            &mut self.groups,
+            &Steps {
+                range: steps,
+                blocks,
+                records,
+                is_projected,
+                sum_schedule,
+            },
+        );
         // A flush bounds the rounding error of the sums. It may visit every state, so its interval grows with them.
-        let flush_interval = (64 * self.tables.problem.get_state_count() as u64).next_power_of_two().max(1 << 14);
+        let flush_interval = (64 * self.tables.problem.get_state_count() as u64)
+            .next_power_of_two()
+            .max(1 << 14);
         if is_averaged && end.is_multiple_of(flush_interval) {
             (0..self.groups.len()).for_each(|group| self.flush_sums(group));
         }
@@ -65,7 +100,8 @@ impl<V: Vector> GroupExecutor for GroupSet<'_, V> {
     fn read_output(&mut self, group: usize, block: Block, update_count: u64, output: &mut [f64]) {
         let is_mean = self.options.is_averaged && update_count > 0;
         // The mean excludes the latest iterate.
-        let sum_has_latest = self.layout.get_sum_schedule() == SumSchedule::OddSteps && update_count % 2 == 1;
+        let sum_has_latest =
+            self.layout.get_sum_schedule() == SumSchedule::OddSteps && update_count % 2 == 1;
         self.layout.read_weights(group, block, &mut self.weights);
         if is_mean {
             self.flush_sums(group);
@@ -78,8 +114,8 @@ impl<V: Vector> GroupExecutor for GroupSet<'_, V> {
                     let mut value = weights[feature];
                     if is_mean {
                         let total = totals[group * weights.len() + feature][block];
-                        value =
-                            (total - if sum_has_latest { value } else { zero }) / zero.constant(update_count as f64);
+                        value = (total - if sum_has_latest { value } else { zero })
+                            / zero.constant(update_count as f64);
                     }
                     output.copy_from_slice(value.as_slice());
                 }

@@ -50,16 +50,24 @@ impl ProblemTables<'_> {
     }
 
     pub(crate) fn list_non_zeros(&self, state: usize) -> impl Iterator<Item = (usize, f64)> {
-        self.get_row(state).iter().copied().enumerate().filter(|&(_, value)| value != 0.0)
+        self.get_row(state)
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|&(_, value)| value != 0.0)
     }
 
     pub(crate) fn count_max_non_zeros(&self) -> usize {
-        (0..self.get_state_count()).map(|state| self.list_non_zeros(state).count()).max().unwrap_or(0)
+        (0..self.get_state_count())
+            .map(|state| self.list_non_zeros(state).count())
+            .max()
+            .unwrap_or(0)
     }
 
     /// Whether Φ is the identity.
     pub(crate) fn is_one_hot(&self) -> bool {
         self.get_state_count() == self.get_feature_count()
-            && (0..self.get_state_count()).all(|state| self.list_non_zeros(state).eq([(state, 1.0)]))
+            && (0..self.get_state_count())
+                .all(|state| self.list_non_zeros(state).eq([(state, 1.0)]))
     }
 }

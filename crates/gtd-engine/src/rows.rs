@@ -6,11 +6,18 @@ pub struct Table<T> {
 }
 
 impl<T> Table<T> {
-    pub fn new(row_count: usize, row_length: usize, mut append_row: impl FnMut(usize, &mut Vec<T>)) -> Self {
+    pub fn new(
+        row_count: usize,
+        row_length: usize,
+        mut append_row: impl FnMut(usize, &mut Vec<T>),
+    ) -> Self {
         let mut elements = Vec::with_capacity(row_count * row_length);
         (0..row_count).for_each(|row| append_row(row, &mut elements));
         assert_eq!(elements.len(), row_count * row_length);
-        Self { elements, row_length }
+        Self {
+            elements,
+            row_length,
+        }
     }
 
     pub fn get_rows(&self) -> Rows<'_, T> {
@@ -28,7 +35,10 @@ pub struct Rows<'a, T> {
 impl<'a, T> Rows<'a, T> {
     #[inline(always)]
     pub fn new(elements: &'a [T], row_length: usize) -> Self {
-        Self { elements, row_length: row_length.try_into().expect("row_length is below 2^32") }
+        Self {
+            elements,
+            row_length: row_length.try_into().expect("row_length is below 2^32"),
+        }
     }
 
     /// With such short factors the offset cannot overflow, which leaves one bounds check.

@@ -18,7 +18,10 @@ pub struct LearnerSetting {
 impl LearnerSetting {
     /// From the step sizes of θ and y, and λ.
     pub fn new([theta, y]: [f64; 2], lambda: f64) -> Self {
-        Self { step_sizes: PerBlock { theta, y }, lambda }
+        Self {
+            step_sizes: PerBlock { theta, y },
+            lambda,
+        }
     }
 }
 
@@ -64,19 +67,31 @@ pub struct GroupSpec {
 
 impl GroupSpec {
     /// Divides `settings` on `run_count` runs into groups of at most `group_size` learners.
-    pub fn partition(settings: &[LearnerSetting], run_count: usize, group_size: usize) -> Vec<Self> {
+    pub fn partition(
+        settings: &[LearnerSetting],
+        run_count: usize,
+        group_size: usize,
+    ) -> Vec<Self> {
         let mut groups = Vec::new();
         if LaneMode::choose(settings) == LaneMode::Runs {
             for first_run in (0..run_count).step_by(group_size) {
                 let settings = vec![settings[0]; group_size.min(run_count - first_run)];
-                groups.push(Self { first_learner: first_run, first_run, settings });
+                groups.push(Self {
+                    first_learner: first_run,
+                    first_run,
+                    settings,
+                });
             }
             return groups;
         }
         for first_run in 0..run_count {
             for (index, chunk) in settings.chunks(group_size).enumerate() {
                 let first_learner = first_run * settings.len() + index * group_size;
-                groups.push(Self { first_learner, first_run, settings: chunk.to_vec() });
+                groups.push(Self {
+                    first_learner,
+                    first_run,
+                    settings: chunk.to_vec(),
+                });
             }
         }
         groups
@@ -110,11 +125,16 @@ impl<V: Vector> GroupState<V> {
             first_run: spec.first_run as u32,
             learner_count: spec.settings.len(),
             parameters: StepParameters {
-                step_sizes: PerBlock { theta: gather(|s| s.step_sizes.theta), y: gather(|s| s.step_sizes.y) },
+                step_sizes: PerBlock {
+                    theta: gather(|s| s.step_sizes.theta),
+                    y: gather(|s| s.step_sizes.y),
+                },
                 squared_radii: PerBlock { theta, y },
                 lambda: gather(|setting| setting.lambda),
             },
-            recurrent: RecurrentState::new(zero.constant(initial_theta.iter().map(|weight| weight * weight).sum())),
+            recurrent: RecurrentState::new(
+                zero.constant(initial_theta.iter().map(|weight| weight * weight).sum()),
+            ),
             products: Products::splat(zero),
             update: Update::identity(zero),
         }

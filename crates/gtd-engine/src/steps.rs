@@ -35,15 +35,25 @@ impl Steps<'_> {
             SumSchedule::EveryStep => u64::MAX,
             SumSchedule::OddSteps => 1,
         };
-        self.range.clone().map(move |step| ((step % BLOCK_LENGTH as u64) as u8, step & mask != 0))
+        self.range
+            .clone()
+            .map(move |step| ((step % BLOCK_LENGTH as u64) as u8, step & mask != 0))
     }
 
     /// Converts the outcomes that these steps read in one run. As in a block, `converted` starts with the predecessor.
     #[inline(always)]
-    pub fn convert_ids<T>(&self, run: usize, converted: &mut [T; BLOCK_LENGTH + 1], convert: impl Fn(u32) -> T) {
+    pub fn convert_ids<T>(
+        &self,
+        run: usize,
+        converted: &mut [T; BLOCK_LENGTH + 1],
+        convert: impl Fn(u32) -> T,
+    ) {
         let first = (self.range.start % BLOCK_LENGTH as u64) as usize;
         let positions = first..first + (self.range.end - self.range.start) as usize + 1;
-        for (slot, &id) in converted[positions.clone()].iter_mut().zip(&self.blocks[run].0[positions]) {
+        for (slot, &id) in converted[positions.clone()]
+            .iter_mut()
+            .zip(&self.blocks[run].0[positions])
+        {
             *slot = convert(id);
         }
     }

@@ -32,8 +32,21 @@ impl ScalarPairs {
     ) -> (Sample<V>, Products<V>) {
         let ([rho, reward], [phi_phi, difference_difference]) = (load_pair(0), load_pair(1));
         let [phi_difference, discount] = load_pair(2);
-        let gram = Gram { phi_phi, phi_difference, difference_difference, trace: products.gram.trace };
-        (Sample { reward, discount, rho, behaviour_probability: rho.constant(1.0) }, Products { gram, ..products })
+        let gram = Gram {
+            phi_phi,
+            phi_difference,
+            difference_difference,
+            trace: products.gram.trace,
+        };
+        (
+            Sample {
+                reward,
+                discount,
+                rho,
+                behaviour_probability: rho.constant(1.0),
+            },
+            Products { gram, ..products },
+        )
     }
 }
 
@@ -60,8 +73,10 @@ impl InterleavedTable {
 
     /// The values in a row, if the table of `problem` is within the limits.
     pub fn compute_stride(problem: &ProblemTables<'_>, lane_count: usize) -> Option<usize> {
-        let stride = Self::HEADER_LENGTH + (2 * problem.get_feature_count()).next_multiple_of(lane_count);
-        (stride <= Self::MAX_ROW_LENGTH && stride * problem.outcomes.len() <= Self::MAX_LENGTH).then_some(stride)
+        let stride =
+            Self::HEADER_LENGTH + (2 * problem.get_feature_count()).next_multiple_of(lane_count);
+        (stride <= Self::MAX_ROW_LENGTH && stride * problem.outcomes.len() <= Self::MAX_LENGTH)
+            .then_some(stride)
     }
 
     #[inline(always)]
@@ -72,7 +87,8 @@ impl InterleavedTable {
     /// The vectors of features in a row. The limit lets the compiler remove bounds checks.
     #[inline(always)]
     pub fn get_vector_count(&self, lane_count: usize) -> usize {
-        ((self.stride as usize).clamp(Self::HEADER_LENGTH + lane_count, Self::MAX_ROW_LENGTH) - Self::HEADER_LENGTH)
+        ((self.stride as usize).clamp(Self::HEADER_LENGTH + lane_count, Self::MAX_ROW_LENGTH)
+            - Self::HEADER_LENGTH)
             / lane_count
     }
 }
@@ -107,18 +123,28 @@ pub struct Tables<'a, V> {
 
 impl<'a, V: Vector> Tables<'a, V> {
     pub fn new(problem: ProblemTables<'a>, zero: V) -> Self {
-        assert!(problem.get_state_count() <= u16::MAX.into(), "the state count must fit 16 bits");
+        assert!(
+            problem.get_state_count() <= u16::MAX.into(),
+            "the state count must fit 16 bits"
+        );
         let build_record = |outcome: &Outcome| OutcomeRecord {
             scalars: ScalarPairs([
                 [outcome.rho, outcome.reward],
                 [outcome.phi_phi, outcome.difference_difference],
                 [
                     outcome.phi_difference,
-                    if outcome.next_state < problem.get_state_count() { problem.gamma } else { 0.0 },
+                    if outcome.next_state < problem.get_state_count() {
+                        problem.gamma
+                    } else {
+                        0.0
+                    },
                 ],
             ]),
             behaviour_probability: outcome.behaviour_probability,
-            states: States { state: outcome.state as u16, next_state: outcome.next_state as u16 },
+            states: States {
+                state: outcome.state as u16,
+                next_state: outcome.next_state as u16,
+            },
         };
         let records: Vec<_> = problem.outcomes.iter().map(build_record).collect();
         Self {
@@ -136,7 +162,8 @@ impl<'a, V: Vector> Tables<'a, V> {
 
     /// Appends `values` to `vectors`, padded with zeros.
     pub fn append_vectors(&self, values: &[f64], vectors: &mut Vec<V>) {
-        let pad = |chunk: &[f64]| build_vector(self.zero, |lane| chunk.get(lane).copied().unwrap_or(0.0));
+        let pad =
+            |chunk: &[f64]| build_vector(self.zero, |lane| chunk.get(lane).copied().unwrap_or(0.0));
         vectors.extend(values.chunks(V::LANES).map(pad));
     }
 
@@ -145,18 +172,32 @@ impl<'a, V: Vector> Tables<'a, V> {
     pub fn get_interleaved_table(&self) -> &InterleavedTable {
         self.interleaved.get_or_init(|| {
             let problem = &self.problem;
-            let stride = InterleavedTable::compute_stride(problem, V::LANES).expect("the table is within the limits");
-            let mut values = Heap::zeroed(stride * self.records.len() + InterleavedTable::MAX_ROW_LENGTH);
-            for (row, record) in values.as_mut_slice().chunks_exact_mut(stride).zip(&self.records) {
+            let stride = InterleavedTable::compute_stride(problem, V::LANES)
+                .expect("the table is within the limits");
+            let mut values =
+                Heap::zeroed(stride * self.records.len() + InterleavedTable::MAX_ROW_LENGTH);
+            for (row, record) in values
+                .as_mut_slice()
+                .chunks_exact_mut(stride)
+                .zip(&self.records)
+            {
                 let (header, pairs) = row.split_at_mut(InterleavedTable::HEADER_LENGTH);
                 header.as_chunks_mut().0[..3].copy_from_slice(&record.scalars.0);
-                let [phi, next_phi] =
-                    [record.states.state, record.states.next_state].map(|s| problem.get_row(s.into()));
-                for (pair, (&phi, &next_phi)) in pairs.as_chunks_mut().0.iter_mut().zip(phi.iter().zip(next_phi)) {
+                let [phi, next_phi] = [record.states.state, record.states.next_state]
+                    .map(|s| problem.get_row(s.into()));
+                for (pair, (&phi, &next_phi)) in pairs
+                    .as_chunks_mut()
+                    .0
+                    .iter_mut()
+                    .zip(phi.iter().zip(next_phi))
+                {
                     *pair = [phi - problem.gamma * next_phi, phi];
                 }
             }
-            InterleavedTable { values, stride: stride as u32 }
+            InterleavedTable {
+                values,
+                stride: stride as u32,
+            }
         })
     }
 
@@ -165,23 +206,46 @@ impl<'a, V: Vector> Tables<'a, V> {
         let (problem, states) = (&self.problem, 0..=self.problem.get_state_count());
         let vectors = self.dense.get_or_init(|| {
             let mut vectors = Vec::new();
-            states.clone().for_each(|state| self.append_vectors(problem.get_row(state), &mut vectors));
+            states
+                .clone()
+                .for_each(|state| self.append_vectors(problem.get_row(state), &mut vectors));
             vectors.resize(vectors.len() + MAX_DENSE_ROW_LENGTH, self.zero);
             vectors
         });
         let row_length = problem.get_feature_count().div_ceil(V::LANES);
-        assert!(row_length <= MAX_DENSE_ROW_LENGTH, "feature_count must be at most 2 * MAX_DENSE_ROW_LENGTH");
-        states.map(|state| vectors[state * row_length..].first_chunk().expect("the table is padded")).collect()
+        assert!(
+            row_length <= MAX_DENSE_ROW_LENGTH,
+            "feature_count must be at most 2 * MAX_DENSE_ROW_LENGTH"
+        );
+        states
+            .map(|state| {
+                vectors[state * row_length..]
+                    .first_chunk()
+                    .expect("the table is padded")
+            })
+            .collect()
     }
 
     /// The non-zeros of each state, padded with zeros at index 0.
     pub fn get_sparse_rows(&self) -> Rows<'_, Entry> {
         let append_row = |state, entries: &mut Vec<Entry>| {
             let end = entries.len() + self.max_non_zeros;
-            entries.extend(self.problem.list_non_zeros(state).map(|(index, value)| Entry { index, value }));
-            entries.resize(end, Entry { index: 0, value: 0.0 });
+            entries.extend(
+                self.problem
+                    .list_non_zeros(state)
+                    .map(|(index, value)| Entry { index, value }),
+            );
+            entries.resize(
+                end,
+                Entry {
+                    index: 0,
+                    value: 0.0,
+                },
+            );
         };
         let row_count = self.problem.get_state_count() + 1;
-        self.sparse.get_or_init(|| Table::new(row_count, self.max_non_zeros, append_row)).get_rows()
+        self.sparse
+            .get_or_init(|| Table::new(row_count, self.max_non_zeros, append_row))
+            .get_rows()
     }
 }

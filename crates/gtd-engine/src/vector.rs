@@ -54,8 +54,8 @@ impl<S: Simd> Vector for SimdVector<S, f64> {
         // A shuffle of bytes stays a vector operation; a shuffle of elements is split into scalar loads.
         let mut bytes = [0; MAX_LANES];
         for_each_lane!(Self, lane, {
-            bytes[lane] =
-                u64::from_ne_bytes([0, 1, 2, 3, 4, 5, 6, 7]) + u64::from_ne_bytes([8; 8]) * sources[lane] as u64;
+            bytes[lane] = u64::from_ne_bytes([0, 1, 2, 3, 4, 5, 6, 7])
+                + u64::from_ne_bytes([8; 8]) * sources[lane] as u64;
         });
         let bytes = S::u64s::from_slice(self.0.token(), &bytes[..Self::LANES]).bitcast::<S::u8s>();
         Self(self.0.concat_swizzle_dyn(other.0, bytes))
@@ -63,7 +63,10 @@ impl<S: Simd> Vector for SimdVector<S, f64> {
 
     #[inline(always)]
     fn splat_pair(self, pair: &[f64; 2]) -> Self {
-        Self(S::f64s::block_splat(f64x2::load_array_ref(self.0.token(), pair)))
+        Self(S::f64s::block_splat(f64x2::load_array_ref(
+            self.0.token(),
+            pair,
+        )))
     }
 }
 
@@ -123,7 +126,12 @@ pub fn gather_pairs<'a, V: Vector>(like: V, get_pair: impl Fn(usize) -> &'a [f64
     for_each_lane!(V, lane, { vectors[lane] = like.splat_pair(get_pair(lane)) });
     let [mut a, mut b, mut c, mut d, e, f, g, h] = vectors;
     if const { V::LANES == 8 } {
-        (a, b, c, d) = (blend::<V, 4>(a, e), blend::<V, 4>(b, f), blend::<V, 4>(c, g), blend::<V, 4>(d, h));
+        (a, b, c, d) = (
+            blend::<V, 4>(a, e),
+            blend::<V, 4>(b, f),
+            blend::<V, 4>(c, g),
+            blend::<V, 4>(d, h),
+        );
     }
     if const { V::LANES >= 4 } {
         (a, b) = (blend::<V, 2>(a, c), blend::<V, 2>(b, d));
@@ -140,7 +148,11 @@ fn blend<V: Vector, const WIDTH: usize>(a: V, b: V) -> V {
 /// Adds adjacent blocks of `WIDTH` elements. The sums of `a` and `b` alternate in the result.
 #[inline(always)]
 pub fn add_adjacent<V: Vector, const WIDTH: usize>(a: V, b: V) -> V {
-    blend::<V, WIDTH>(a, b) + a.shuffle(b, list_sources!(|lane| (lane ^ WIDTH) + lane / WIDTH % 2 * V::LANES))
+    blend::<V, WIDTH>(a, b)
+        + a.shuffle(
+            b,
+            list_sources!(|lane| (lane ^ WIDTH) + lane / WIDTH % 2 * V::LANES),
+        )
 }
 
 /// From a vector of pairs for each lane to two vectors: the sums of the pairs' first elements, and of their second.
@@ -160,6 +172,9 @@ pub fn reduce_pairs<V: Vector>(pairs: &[V; MAX_LANES]) -> [V; 2] {
 /// A vector from the value of each lane, outside the hot loops.
 pub fn build_vector<V: Vector>(like: V, get_value: impl Fn(usize) -> f64) -> V {
     let mut values = [0.0; MAX_LANES];
-    values[..V::LANES].iter_mut().enumerate().for_each(|(lane, value)| *value = get_value(lane));
+    values[..V::LANES]
+        .iter_mut()
+        .enumerate()
+        .for_each(|(lane, value)| *value = get_value(lane));
     like.load(&values)
 }

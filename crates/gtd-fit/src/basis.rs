@@ -26,8 +26,9 @@ impl FromStr for Basis {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let lower_case = text.trim().to_lowercase();
-        let (name, order) =
-            lower_case.split_once(':').map_or((&*lower_case, None), |(name, order)| (name, Some(order)));
+        let (name, order) = lower_case
+            .split_once(':')
+            .map_or((&*lower_case, None), |(name, order)| (name, Some(order)));
         match (name, order.map(|order| order.trim().parse())) {
             ("linear", None) => Ok(Self::Linear),
             ("polynomial", Some(Ok(order @ 1..))) => Ok(Self::Polynomial(order)),
@@ -43,7 +44,11 @@ impl FromStr for Basis {
 
 impl Basis {
     fn get_order(self) -> u32 {
-        if let Self::Polynomial(order) | Self::Fourier(order) = self { order } else { 1 }
+        if let Self::Polynomial(order) | Self::Fourier(order) = self {
+            order
+        } else {
+            1
+        }
     }
 
     /// The number of features for `column_count` varying columns, if that is within the limit.
@@ -51,10 +56,16 @@ impl Basis {
         let order = f64::from(self.get_order());
         let feature_count = match self {
             Self::Fourier(_) => (order + 1.0).powf(column_count as f64),
-            _ => (1..=column_count).map(|k| (order + k as f64) / k as f64).product::<f64>().round(),
+            _ => (1..=column_count)
+                .map(|k| (order + k as f64) / k as f64)
+                .product::<f64>()
+                .round(),
         };
         if feature_count > MAX_BASIS_FEATURES as f64 {
-            return Err(Error::BasisTooLarge { column_count, feature_count });
+            return Err(Error::BasisTooLarge {
+                column_count,
+                feature_count,
+            });
         }
         Ok(feature_count as usize)
     }
@@ -93,7 +104,8 @@ impl Expansion {
         basis.count_features(scales.len())?;
         let is_fourier = matches!(basis, Basis::Fourier(_));
         // Each feature's (column, exponent) pairs. Extending only the last column or a later one lists each once.
-        let (mut exponents, mut terms, mut parent) = (vec![Vec::<(usize, u32)>::new()], Vec::new(), 0);
+        let (mut exponents, mut terms, mut parent) =
+            (vec![Vec::<(usize, u32)>::new()], Vec::new(), 0);
         while parent < exponents.len() {
             for column in exponents[parent].last().map_or(0, |last| last.0)..scales.len() {
                 let mut child = exponents[parent].clone();
@@ -102,7 +114,12 @@ impl Expansion {
                     _ => child.push((column, 1)),
                 }
                 let degrees = child.iter().map(|entry| entry.1);
-                if (if is_fourier { degrees.max().unwrap_or(0) } else { degrees.sum() }) > basis.get_order() {
+                if (if is_fourier {
+                    degrees.max().unwrap_or(0)
+                } else {
+                    degrees.sum()
+                }) > basis.get_order()
+                {
                     continue;
                 }
                 exponents.push(child);
@@ -111,10 +128,12 @@ impl Expansion {
             parent += 1;
         }
         let format_name = |exponents: &Vec<(usize, u32)>| {
-            let factors = exponents.iter().map(|&(column, exponent)| match (&scales[column].name, exponent) {
-                (name, 1) => name.clone(),
-                (name, _) if is_fourier => format!("{exponent} {name}"),
-                (name, _) => format!("{name}^{exponent}"),
+            let factors = exponents.iter().map(|&(column, exponent)| {
+                match (&scales[column].name, exponent) {
+                    (name, 1) => name.clone(),
+                    (name, _) if is_fourier => format!("{exponent} {name}"),
+                    (name, _) => format!("{name}^{exponent}"),
+                }
             });
             match factors.collect::<Vec<_>>() {
                 factors if factors.is_empty() => "constant".to_owned(),
@@ -123,15 +142,29 @@ impl Expansion {
             }
         };
         let feature_names = exponents.iter().map(format_name).collect();
-        Ok(Self { is_fourier, scales, terms, feature_names })
+        Ok(Self {
+            is_fourier,
+            scales,
+            terms,
+            feature_names,
+        })
     }
 
     /// Appends the features of one observation. `scratch` holds complex numbers, and is reused between calls.
-    pub fn expand(&self, observation: &[f64], scratch: &mut Vec<[f64; 2]>, features: &mut Vec<f64>) {
+    pub fn expand(
+        &self,
+        observation: &[f64],
+        scratch: &mut Vec<[f64; 2]>,
+        features: &mut Vec<f64>,
+    ) {
         scratch.clear();
         scratch.extend(self.scales.iter().map(|scale| {
             let unit = (observation[scale.index] - scale.low) / (scale.high - scale.low);
-            if self.is_fourier { [(PI * unit).cos(), (PI * unit).sin()] } else { [2.0 * unit - 1.0, 0.0] }
+            if self.is_fourier {
+                [(PI * unit).cos(), (PI * unit).sin()]
+            } else {
+                [2.0 * unit - 1.0, 0.0]
+            }
         }));
         let first_feature = scratch.len();
         scratch.push([1.0, 0.0]);

@@ -30,11 +30,17 @@ pub enum Error {
     #[error("{}: {error}", path.display())]
     InFile { path: PathBuf, error: Box<Error> },
     #[error("the file is damaged, or is not {format}: {detail}")]
-    Damaged { format: &'static str, detail: String },
+    Damaged {
+        format: &'static str,
+        detail: String,
+    },
     #[error(
         "this build cannot read {format}; build or install it with the cargo feature `{feature}`, which is on by default"
     )]
-    FormatDisabled { format: &'static str, feature: &'static str },
+    FormatDisabled {
+        format: &'static str,
+        feature: &'static str,
+    },
     #[error("Parquet cannot be read from a pipe or through gzip; give the path of the file itself")]
     ParquetStream,
     #[error("the directory has no Parquet, CSV or JSON Lines file")]
@@ -44,42 +50,87 @@ pub enum Error {
         excerpt(name)
     )]
     UnexpectedColumn { name: String },
-    #[error("line {line}: the flag `{}` is absent from the first lines; write it on every line", excerpt(name))]
+    #[error(
+        "line {line}: the flag `{}` is absent from the first lines; write it on every line",
+        excerpt(name)
+    )]
     LateFlag { line: u64, name: String },
     #[error("expected {expected} values in `{}`, got {actual}", excerpt(name))]
-    ColumnLength { name: String, expected: usize, actual: usize },
+    ColumnLength {
+        name: String,
+        expected: usize,
+        actual: usize,
+    },
     #[error("{location}, column `{}`: {fault}", excerpt(column))]
-    Cell { location: Location, column: String, fault: CellFault },
+    Cell {
+        location: Location,
+        column: String,
+        fault: CellFault,
+    },
 
     #[error("{name} is {value}, but must be {expected}")]
-    InvalidOption { name: &'static str, value: String, expected: &'static str },
+    InvalidOption {
+        name: &'static str,
+        value: String,
+        expected: &'static str,
+    },
     #[error("{first} cannot be combined with {second}")]
-    ConflictingOptions { first: &'static str, second: &'static str },
+    ConflictingOptions {
+        first: &'static str,
+        second: &'static str,
+    },
     #[error("too many {name}: the limit is {maximum}")]
     TooLarge { name: &'static str, maximum: usize },
     #[error("the basis expands {column_count} columns to {} features, and the limit is {MAX_BASIS_FEATURES}; use a lower order or fewer columns", format_count(*feature_count))]
-    BasisTooLarge { column_count: usize, feature_count: f64 },
-    #[error("a basis expands numeric columns, and the log has no `phi_*` column; map the observations to them")]
+    BasisTooLarge {
+        column_count: usize,
+        feature_count: f64,
+    },
+    #[error(
+        "a basis expands numeric columns, and the log has no `phi_*` column; map the observations to them"
+    )]
     BasisWithoutFeatures,
 
-    #[error("`{}` is mapped twice, but a column can have only one meaning", excerpt(header))]
+    #[error(
+        "`{}` is mapped twice, but a column can have only one meaning",
+        excerpt(header)
+    )]
     MappedTwice { header: String },
     #[error("`{}` is not a column that can be mapped; those are {}", excerpt(name), known_names.join(", "))]
-    UnknownColumnName { name: String, known_names: Vec<&'static str> },
-    #[error("no column's name matches `{}`; a `*` can only come last", excerpt(pattern))]
+    UnknownColumnName {
+        name: String,
+        known_names: Vec<&'static str>,
+    },
+    #[error(
+        "no column's name matches `{}`; a `*` can only come last",
+        excerpt(pattern)
+    )]
     UnmatchedPattern { pattern: String },
-    #[error("there is a column `{}`, but no `{}`", excerpt(present), excerpt(absent))]
+    #[error(
+        "there is a column `{}`, but no `{}`",
+        excerpt(present),
+        excerpt(absent)
+    )]
     UnpairedColumn { present: String, absent: String },
-    #[error("the column `{}` seems to be of the next state; name those columns `next_phi_*`", excerpt(header))]
+    #[error(
+        "the column `{}` seems to be of the next state; name those columns `next_phi_*`",
+        excerpt(header)
+    )]
     MisnamedNextFeature { header: String },
-    #[error("the column `{}` seems to label the episodes, but is not mapped to `episode`", excerpt(header))]
+    #[error(
+        "the column `{}` seems to label the episodes, but is not mapped to `episode`",
+        excerpt(header)
+    )]
     UnmappedEpisode { header: String },
     #[error(
         "the column `{}` seems to mark episode boundaries; a flag on each episode's last row must be mapped to \
          `terminated` (a true end), `truncated` (a time limit) or, beside one of those, `done` (either)",
         excerpt(header)
     )]
-    UnmappedEndFlag { header: String, remedies: Vec<Remedy> },
+    UnmappedEndFlag {
+        header: String,
+        remedies: Vec<Remedy>,
+    },
     #[error(
         "every row that is truncated is also set in `{}`, so that column seems to include the time limits; map it to \
          `done` in place of `terminated` or, if those rows are true ends, leave `truncated` unread",
@@ -96,14 +147,18 @@ pub enum Error {
          or say that the log is on-policy"
     )]
     MissingRatios,
-    #[error("{purpose} needs the behaviour policy's probabilities, and the log has no `behaviour_prob` column")]
+    #[error(
+        "{purpose} needs the behaviour policy's probabilities, and the log has no `behaviour_prob` column"
+    )]
     MissingBehaviourProbabilities { purpose: &'static str },
 
     #[error("the log has a header, but no rows")]
     NoRows,
     #[error("no row has a next state; add next-state columns or `terminated`, or set gamma to 0")]
     NoNextStates,
-    #[error("no row has `step` 0, which marks an episode's start; count the steps from 0, or leave that column unread")]
+    #[error(
+        "no row has `step` 0, which marks an episode's start; count the steps from 0, or leave that column unread"
+    )]
     NoStarts,
     #[error(
         "{location}: this row's episode goes on after its end; keep each episode's rows in order, under a label of \
@@ -129,7 +184,11 @@ pub enum Error {
 }
 
 fn format_count(count: f64) -> String {
-    if count < 1e6 { count.to_string() } else { format!("{count:.1e}") }
+    if count < 1e6 {
+        count.to_string()
+    } else {
+        format!("{count:.1e}")
+    }
 }
 
 impl Error {
@@ -143,14 +202,20 @@ impl Error {
             Self::BasisWithoutFeatures => vec![Setting::map_column("phi_*", "obs_*")],
             Self::UnmappedEpisode { header } => vec![Setting::map_column("episode", header)],
             Self::TerminatedIncludesTruncated { header } => {
-                vec![Setting::map_column("done", header), Setting::map_column("truncated", "")]
+                vec![
+                    Setting::map_column("done", header),
+                    Setting::map_column("truncated", ""),
+                ]
             }
             Self::UnmarkedEnds { .. } => vec![
                 Setting::map_column("terminated", "HEADER"),
                 Setting::Choice("episode_end", "terminated"),
                 Setting::Choice("episode_end", "truncated"),
             ],
-            Self::MissingRatios => vec![Setting::Placeholder("target_policy", "FILE"), Setting::Switch("on_policy")],
+            Self::MissingRatios => vec![
+                Setting::Placeholder("target_policy", "FILE"),
+                Setting::Switch("on_policy"),
+            ],
             Self::NoStarts => vec![Setting::map_column("step", "")],
             _ => Vec::new(),
         };
@@ -159,11 +224,18 @@ impl Error {
 
     /// The error without the path of the part that it is in.
     pub fn get_root_cause(&self) -> &Self {
-        if let Self::InFile { error, .. } = self { error.get_root_cause() } else { self }
+        if let Self::InFile { error, .. } = self {
+            error.get_root_cause()
+        } else {
+            self
+        }
     }
 
     /// This error, as one of the file at `path`.
     pub fn in_file(self, path: impl Into<PathBuf>) -> Self {
-        Self::InFile { path: path.into(), error: Box::new(self) }
+        Self::InFile {
+            path: path.into(),
+            error: Box::new(self),
+        }
     }
 }

@@ -25,12 +25,23 @@ impl<'a> Label<'a> {
             {
                 return Self::Integer(number as i64);
             }
-            Some((whole, fraction)) if !fraction.is_empty() && fraction.bytes().all(|byte| byte == b'0') => whole,
+            Some((whole, fraction))
+                if !fraction.is_empty() && fraction.bytes().all(|byte| byte == b'0') =>
+            {
+                whole
+            }
             _ => text,
         };
-        let is_canonical =
-            whole == "0" || whole.strip_prefix('-').unwrap_or(whole).starts_with(|c| matches!(c, '1'..='9'));
-        whole.parse().ok().filter(|_| is_canonical).map_or(Self::Text(text), Self::Integer)
+        let is_canonical = whole == "0"
+            || whole
+                .strip_prefix('-')
+                .unwrap_or(whole)
+                .starts_with(|c| matches!(c, '1'..='9'));
+        whole
+            .parse()
+            .ok()
+            .filter(|_| is_canonical)
+            .map_or(Self::Text(text), Self::Integer)
     }
 
     /// A non-negative integer's own value, or else a hash with the top bit set.
@@ -68,7 +79,10 @@ pub struct Labels {
 
 impl Labels {
     pub(crate) fn with_capacity(row_count: usize) -> Self {
-        Self { entries: Vec::with_capacity(row_count), text: String::new() }
+        Self {
+            entries: Vec::with_capacity(row_count),
+            text: String::new(),
+        }
     }
 
     /// Appends an integer label.
@@ -94,7 +108,10 @@ impl Labels {
             Label::Text(text) => {
                 let start = self.text.len() as u32;
                 self.text.push_str(text);
-                Entry::Text { start, end: self.text.len() as u32 }
+                Entry::Text {
+                    start,
+                    end: self.text.len() as u32,
+                }
             }
         };
         self.entries.push(entry);
@@ -106,7 +123,9 @@ impl Labels {
         self.entries.iter().map(|entry| match *entry {
             Entry::Missing => None,
             Entry::Integer(integer) => Some(Label::Integer(integer)),
-            Entry::Text { start, end } => Some(Label::Text(&self.text[start as usize..end as usize])),
+            Entry::Text { start, end } => {
+                Some(Label::Text(&self.text[start as usize..end as usize]))
+            }
         })
     }
 }
@@ -139,9 +158,11 @@ impl LabelIndex {
     #[inline(always)]
     pub fn find_index(&self, label: Label<'_>) -> Option<u32> {
         match label {
-            Label::Integer(integer @ 0..MAX_DIRECT_INTEGER) => {
-                self.small_integers.get(integer as usize).copied().filter(|&index| index != u32::MAX)
-            }
+            Label::Integer(integer @ 0..MAX_DIRECT_INTEGER) => self
+                .small_integers
+                .get(integer as usize)
+                .copied()
+                .filter(|&index| index != u32::MAX),
             _ => self.find_hashed_index(label),
         }
     }
@@ -149,7 +170,10 @@ impl LabelIndex {
     fn find_hashed_index(&self, label: Label<'_>) -> Option<u32> {
         match label {
             Label::Integer(integer) => self.large_integers.get(&integer).copied(),
-            Label::Text(text) => self.symbols.get(text).map(|symbol| self.symbol_indices[symbol.to_usize()]),
+            Label::Text(text) => self
+                .symbols
+                .get(text)
+                .map(|symbol| self.symbol_indices[symbol.to_usize()]),
         }
     }
 
@@ -163,7 +187,10 @@ impl LabelIndex {
         let index = self.names.len() as u32;
         match label {
             Label::Integer(integer @ 0..MAX_DIRECT_INTEGER) => {
-                self.small_integers.resize(self.small_integers.len().max(integer as usize + 1), u32::MAX);
+                self.small_integers.resize(
+                    self.small_integers.len().max(integer as usize + 1),
+                    u32::MAX,
+                );
                 self.small_integers[integer as usize] = index;
             }
             Label::Integer(integer) => drop(self.large_integers.insert(integer, index)),
@@ -180,7 +207,8 @@ impl LabelIndex {
         match self.names[index as usize] {
             Name::Integer(integer) => Label::Integer(integer),
             Name::Symbol(symbol) => {
-                let text = Symbol::try_from_usize(symbol).and_then(|symbol| self.symbols.resolve(symbol));
+                let text =
+                    Symbol::try_from_usize(symbol).and_then(|symbol| self.symbols.resolve(symbol));
                 Label::Text(text.expect("expected a symbol from this interner"))
             }
         }
@@ -189,12 +217,19 @@ impl LabelIndex {
     /// Every index, in the natural order of the labels' text: `s2` precedes `s10`.
     pub fn list_sorted_indices(&self) -> Vec<usize> {
         let mut indices: Vec<_> = (0..self.names.len()).collect();
-        let get_integer =
-            |&index: &usize| if let Name::Integer(integer @ 0..) = self.names[index] { Some(integer) } else { None };
+        let get_integer = |&index: &usize| {
+            if let Name::Integer(integer @ 0..) = self.names[index] {
+                Some(integer)
+            } else {
+                None
+            }
+        };
         if indices.iter().all(|index| get_integer(index).is_some()) {
             indices.sort_unstable_by_key(get_integer);
         } else {
-            let texts: Vec<_> = (0..self.names.len() as u32).map(|index| self.get_label(index).to_string()).collect();
+            let texts: Vec<_> = (0..self.names.len() as u32)
+                .map(|index| self.get_label(index).to_string())
+                .collect();
             indices.sort_by(|&a, &b| alphanumeric_sort::compare_str(&texts[a], &texts[b]));
         }
         indices

@@ -29,8 +29,8 @@ pub use policy::Policy;
 pub use progress::Progress;
 pub use reason::{Reason, TailCause, Warning};
 pub use result::{
-    Conclusion, Diagnostics, Estimate, Estimator, FeatureScale, Fit, RankedPolicy, RatioBin, Uncovered, Units,
-    WeightProfile,
+    Conclusion, Diagnostics, Estimate, Estimator, FeatureScale, Fit, RankedPolicy, RatioBin,
+    Uncovered, Units, WeightProfile,
 };
 pub use setting::{Remedy, Setting};
 

@@ -35,7 +35,10 @@ impl Encoder for DenseEncoder {
     }
 
     fn mark_non_zeros(entries: &[f64], marks: &mut [bool]) {
-        marks.iter_mut().zip(entries).for_each(|(mark, &value)| *mark |= value != 0.0);
+        marks
+            .iter_mut()
+            .zip(entries)
+            .for_each(|(mark, &value)| *mark |= value != 0.0);
     }
 }
 
@@ -69,33 +72,43 @@ struct LearnerPass<S: Store, E: Encoder> {
 
 impl<S: Store<Float = f64> + Reads<E::Entry> + Send, E: Encoder> Consumer for LearnerPass<S, E> {
     fn consume_batch(&mut self, batch: &Batch) {
-        let Ok(learner) = &mut self.learner else { return };
-        let (view, mut phi, mut next_phi) = (batch.get_view(PolicyId::Target(0)), Vec::new(), Vec::new());
+        let Ok(learner) = &mut self.learner else {
+            return;
+        };
+        let (view, mut phi, mut next_phi) =
+            (batch.get_view(PolicyId::Target(0)), Vec::new(), Vec::new());
         let result = batch.spans.iter().try_for_each(|span| {
             if span.starts_run {
                 learner.end_episode();
             }
-            span.rows.clone().filter(|&row| view.links[row].next != UNKNOWN).try_for_each(|row| {
-                let (next, weight, reward) = (view.links[row].next, view.weights[row], view.rewards[row]);
-                phi.clear();
-                self.encoder.encode_state(batch, view.logged_links[row].state, &mut phi);
-                if weight > 0.0 {
-                    E::mark_non_zeros(&phi, &mut self.is_updated);
-                }
-                let transition = if next == TERMINAL {
-                    Transition::terminal(&phi, reward)
-                } else {
-                    next_phi.clear();
-                    self.encoder.encode_state(batch, next, &mut next_phi);
-                    Transition::new(&phi, reward, &next_phi, self.gamma)
-                };
-                // Rounding can take ρμ past 1.
-                let transition = match batch.scalars.behaviour_probabilities.get(row) {
-                    Some(&behaviour) => transition.probabilities((weight * behaviour).min(1.0), behaviour),
-                    None => transition.rho(weight),
-                };
-                learner.step(transition).map(drop)
-            })
+            span.rows
+                .clone()
+                .filter(|&row| view.links[row].next != UNKNOWN)
+                .try_for_each(|row| {
+                    let (next, weight, reward) =
+                        (view.links[row].next, view.weights[row], view.rewards[row]);
+                    phi.clear();
+                    self.encoder
+                        .encode_state(batch, view.logged_links[row].state, &mut phi);
+                    if weight > 0.0 {
+                        E::mark_non_zeros(&phi, &mut self.is_updated);
+                    }
+                    let transition = if next == TERMINAL {
+                        Transition::terminal(&phi, reward)
+                    } else {
+                        next_phi.clear();
+                        self.encoder.encode_state(batch, next, &mut next_phi);
+                        Transition::new(&phi, reward, &next_phi, self.gamma)
+                    };
+                    // Rounding can take ρμ past 1.
+                    let transition = match batch.scalars.behaviour_probabilities.get(row) {
+                        Some(&behaviour) => {
+                            transition.probabilities((weight * behaviour).min(1.0), behaviour)
+                        }
+                        None => transition.rho(weight),
+                    };
+                    learner.step(transition).map(drop)
+                })
         });
         if let Err(error) = result {
             self.learner = Err(error);
@@ -106,7 +119,12 @@ impl<S: Store<Float = f64> + Reads<E::Entry> + Send, E: Encoder> Consumer for Le
 type LearnedWeights = (Result<Vec<f64>, gtd_core::Error>, Vec<bool>);
 
 /// The last θ, and whether any row updates each of its entries.
-fn learn_weights<S, E>(log: &Log<'_>, online: &Online, store: S, encoder: E) -> Result<LearnedWeights, Error>
+fn learn_weights<S, E>(
+    log: &Log<'_>,
+    online: &Online,
+    store: S,
+    encoder: E,
+) -> Result<LearnedWeights, Error>
 where
     S: Store<Float = f64> + Reads<E::Entry> + Send,
     E: Encoder,
@@ -122,7 +140,10 @@ where
         is_updated: vec![false; log.get_dimension()],
     };
     log.replay_online(&mut pass)?;
-    Ok((pass.learner.map(|learner| learner.theta().collect()), pass.is_updated))
+    Ok((
+        pass.learner.map(|learner| learner.theta().collect()),
+        pass.is_updated,
+    ))
 }
 
 /// `names` and θ are in the order of `feature_order`, which indexes the mean start features `start`.
@@ -133,16 +154,29 @@ pub fn run_learner(
     feature_order: &[usize],
     start: &[f64],
 ) -> Result<OnlineOutcome, Error> {
-    let (theta, is_updated) = if log.kind == StateKind::Features && log.features.structure == Structure::Dense {
-        learn_weights(log, online, Dense::vec(names.len())?, DenseEncoder)?
-    } else {
-        let mut indices = vec![0; names.len()];
-        feature_order.iter().enumerate().for_each(|(index, &label)| indices[label] = index);
-        let encoder = SparseEncoder { label_indices: (log.kind != StateKind::Features).then_some(indices) };
-        learn_weights(log, online, Sparse::vec(names.len())?, encoder)?
-    };
-    let unlearned = names.iter().zip(is_updated).filter(|&(_, is_updated)| !is_updated).map(|(name, _)| name.clone());
-    let (count, names) = (unlearned.clone().count(), unlearned.take(MAX_LISTED_NAMES).collect());
+    let (theta, is_updated) =
+        if log.kind == StateKind::Features && log.features.structure == Structure::Dense {
+            learn_weights(log, online, Dense::vec(names.len())?, DenseEncoder)?
+        } else {
+            let mut indices = vec![0; names.len()];
+            feature_order
+                .iter()
+                .enumerate()
+                .for_each(|(index, &label)| indices[label] = index);
+            let encoder = SparseEncoder {
+                label_indices: (log.kind != StateKind::Features).then_some(indices),
+            };
+            learn_weights(log, online, Sparse::vec(names.len())?, encoder)?
+        };
+    let unlearned = names
+        .iter()
+        .zip(is_updated)
+        .filter(|&(_, is_updated)| !is_updated)
+        .map(|(name, _)| name.clone());
+    let (count, names) = (
+        unlearned.clone().count(),
+        unlearned.take(MAX_LISTED_NAMES).collect(),
+    );
     let warning = (count > 0).then_some(Warning::UnlearnedWeights { names, count });
     let theta = match theta {
         Ok(theta) => theta,
@@ -156,17 +190,31 @@ pub fn run_learner(
     };
 
     let list_terms = |theta: &[f64]| {
-        feature_order.iter().zip(theta).map(|(&index, weight)| start[index] * weight).collect::<Vec<_>>()
+        feature_order
+            .iter()
+            .zip(theta)
+            .map(|(&index, weight)| start[index] * weight)
+            .collect::<Vec<_>>()
     };
     let value: f64 = list_terms(&theta).iter().sum();
-    let initial_magnitude: f64 =
-        list_terms(online.initial_theta.as_deref().unwrap_or_default()).iter().map(|term| term.abs()).sum();
+    let initial_magnitude: f64 = list_terms(online.initial_theta.as_deref().unwrap_or_default())
+        .iter()
+        .map(|term| term.abs())
+        .sum();
     let [min_reward, max_reward] = log.statistics.reward_bounds;
-    let max_return = max_reward.max(-min_reward) * sum_discounts(log.options.gamma, log.episodes.row_count as f64);
+    let max_return = max_reward.max(-min_reward)
+        * sum_discounts(log.options.gamma, log.episodes.row_count as f64);
     let prediction = if value.abs() <= DIVERGENCE_FACTOR * initial_magnitude.max(max_return) {
-        Estimate { value: Some(value), ..Estimate::without_value(Reason::OnlinePrediction) }
+        Estimate {
+            value: Some(value),
+            ..Estimate::without_value(Reason::OnlinePrediction)
+        }
     } else {
         Estimate::without_value(Reason::Diverging { value })
     };
-    Ok(OnlineOutcome { prediction, theta: Some(theta.into_iter().map(Some).collect()), warning })
+    Ok(OnlineOutcome {
+        prediction,
+        theta: Some(theta.into_iter().map(Some).collect()),
+        warning,
+    })
 }

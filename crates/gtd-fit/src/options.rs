@@ -49,7 +49,10 @@ pub enum Ratios {
 
 /// A target policy.
 #[derive(Clone, Debug)]
-#[allow(clippy::large_enum_variant, reason = "there are few candidates, and they are never copied in bulk")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "there are few candidates, and they are never copied in bulk"
+)]
 pub enum Candidate {
     /// The header of the column that holds its probability of each logged action.
     Column(String),
@@ -101,16 +104,28 @@ pub struct Online {
 impl Online {
     /// This rule and step size, with η = 1 and λ = 0, from θ = 0.
     pub fn new(algorithm: Algorithm, alpha: f64) -> Self {
-        Self { algorithm, alpha, eta: 1.0, lambda: 0.0, initial_theta: None }
+        Self {
+            algorithm,
+            alpha,
+            eta: 1.0,
+            lambda: 0.0,
+            initial_theta: None,
+        }
     }
 
     pub(crate) fn get_learner_options(&self) -> gtd_core::Options {
-        gtd_core::Options::new(self.alpha).y_step(self.alpha * self.eta).lambda(self.lambda)
+        gtd_core::Options::new(self.alpha)
+            .y_step(self.alpha * self.eta)
+            .lambda(self.lambda)
     }
 }
 
 fn make_option_error(name: &'static str, value: impl ToString, expected: &'static str) -> Error {
-    Error::InvalidOption { name, value: value.to_string(), expected }
+    Error::InvalidOption {
+        name,
+        value: value.to_string(),
+        expected,
+    }
 }
 
 impl Options {
@@ -139,7 +154,11 @@ impl Options {
             return Err(make_option_error("gamma", self.gamma, "between 0 and 1"));
         }
         if !(self.confidence > 0.0 && self.confidence < 1.0) {
-            return Err(make_option_error("confidence", self.confidence, "between 0 and 1, as in 0.95"));
+            return Err(make_option_error(
+                "confidence",
+                self.confidence,
+                "between 0 and 1, as in 0.95",
+            ));
         }
         if self.horizon == Some(0) {
             return Err(make_option_error("horizon", 0, "at least 1"));
@@ -147,13 +166,22 @@ impl Options {
         if let Some([low, high]) = self.value_range
             && !(-MAX_MAGNITUDE <= low && low <= high && high <= MAX_MAGNITUDE)
         {
-            return Err(make_option_error("the value range", format!("{low} to {high}"), "finite, lower end first"));
+            return Err(make_option_error(
+                "the value range",
+                format!("{low} to {high}"),
+                "finite, lower end first",
+            ));
         }
         if let Ratios::Candidates(candidates) = &self.ratios {
             match candidates.len() {
                 0 => return Err(Error::MissingRatios),
                 1..=MAX_CANDIDATES => {}
-                _ => return Err(Error::TooLarge { name: "candidate policies", maximum: MAX_CANDIDATES }),
+                _ => {
+                    return Err(Error::TooLarge {
+                        name: "candidate policies",
+                        maximum: MAX_CANDIDATES,
+                    });
+                }
             }
         }
         if let Some(online) = &self.online {
@@ -161,17 +189,35 @@ impl Options {
         }
         let (is_online, has_horizon) = (self.online.is_some(), self.horizon.is_some());
         let conflicts = [
-            (has_horizon && self.estimator == EstimatorChoice::FixedPoint, "the fixed-point estimator", "a horizon"),
+            (
+                has_horizon && self.estimator == EstimatorChoice::FixedPoint,
+                "the fixed-point estimator",
+                "a horizon",
+            ),
             (is_online && has_horizon, "an online learner", "a horizon"),
-            (is_online && self.estimator != EstimatorChoice::Auto, "an online learner", "a choice of estimator"),
-            (is_online && self.get_candidates().len() > 1, "an online learner", "several candidate policies"),
+            (
+                is_online && self.estimator != EstimatorChoice::Auto,
+                "an online learner",
+                "a choice of estimator",
+            ),
+            (
+                is_online && self.get_candidates().len() > 1,
+                "an online learner",
+                "several candidate policies",
+            ),
         ];
         let conflict = conflicts.into_iter().find(|&(is_present, ..)| is_present);
-        conflict.map_or(Ok(()), |(_, first, second)| Err(Error::ConflictingOptions { first, second }))
+        conflict.map_or(Ok(()), |(_, first, second)| {
+            Err(Error::ConflictingOptions { first, second })
+        })
     }
 
     pub(crate) fn get_candidates(&self) -> &[Candidate] {
-        if let Ratios::Candidates(candidates) = &self.ratios { candidates } else { &[] }
+        if let Ratios::Candidates(candidates) = &self.ratios {
+            candidates
+        } else {
+            &[]
+        }
     }
 }
 
@@ -191,7 +237,11 @@ impl FromStr for EstimatorChoice {
             "auto" => Ok(Self::Auto),
             "doubly-robust" => Ok(Self::DoublyRobust),
             "fixed-point" => Ok(Self::FixedPoint),
-            _ => Err(make_option_error("estimator", format!("`{text}`"), "auto, doubly-robust or fixed-point")),
+            _ => Err(make_option_error(
+                "estimator",
+                format!("`{text}`"),
+                "auto, doubly-robust or fixed-point",
+            )),
         }
     }
 }
@@ -203,7 +253,11 @@ impl FromStr for EpisodeEnd {
         match normalise(text).as_str() {
             "terminated" => Ok(Self::Terminated),
             "truncated" => Ok(Self::Truncated),
-            _ => Err(make_option_error("the episode end", format!("`{text}`"), "terminated or truncated")),
+            _ => Err(make_option_error(
+                "the episode end",
+                format!("`{text}`"),
+                "terminated or truncated",
+            )),
         }
     }
 }

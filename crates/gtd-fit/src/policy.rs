@@ -29,29 +29,42 @@ impl Policy {
         let probability_column = header.find("probability")?;
         table.for_each(|row| {
             let probability = probability_column.map_or(Ok(1.0), |column| row.number(column))?;
-            policy.insert(row.text(state)?, row.text(action)?, probability).map_err(|fault| match fault {
-                EntryFault::OutOfRange => {
-                    row.error(probability_column.unwrap_or(action), format!("{probability} is not between 0 and 1"))
-                }
-                EntryFault::Repeated => row.error(action, "this state and action are listed twice"),
-            })
+            policy
+                .insert(row.text(state)?, row.text(action)?, probability)
+                .map_err(|fault| match fault {
+                    EntryFault::OutOfRange => row.error(
+                        probability_column.unwrap_or(action),
+                        format!("{probability} is not between 0 and 1"),
+                    ),
+                    EntryFault::Repeated => {
+                        row.error(action, "this state and action are listed twice")
+                    }
+                })
         })?;
         // Only a policy with one action for each state may omit the column.
-        if policy.distributions.iter().any(|distribution| distribution.len() > 1) {
+        if policy
+            .distributions
+            .iter()
+            .any(|distribution| distribution.len() > 1)
+        {
             header.require("probability")?;
         }
         policy.normalise()
     }
 
     /// A policy from triples of a state, an action and its probability.
-    pub fn from_entries<'a>(entries: impl IntoIterator<Item = (&'a str, &'a str, f64)>) -> Result<Self, Error> {
+    pub fn from_entries<'a>(
+        entries: impl IntoIterator<Item = (&'a str, &'a str, f64)>,
+    ) -> Result<Self, Error> {
         let mut policy = Self::default();
         for (state, action, probability) in entries {
-            policy.insert(state, action, probability).map_err(|_| Error::InvalidOption {
-                name: "a target policy's entry",
-                value: format!("({state}, {action}, {probability})"),
-                expected: "listed once, with a probability between 0 and 1",
-            })?;
+            policy
+                .insert(state, action, probability)
+                .map_err(|_| Error::InvalidOption {
+                    name: "a target policy's entry",
+                    value: format!("({state}, {action}, {probability})"),
+                    expected: "listed once, with a probability between 0 and 1",
+                })?;
         }
         policy.normalise()
     }
@@ -61,10 +74,16 @@ impl Policy {
             return Err(EntryFault::OutOfRange);
         }
         let state = self.states.get_or_insert(fold_boolean(Label::parse(state))) as usize;
-        let action = self.actions.get_or_insert(fold_boolean(Label::parse(action)));
-        self.distributions.resize(self.states.get_count(), Vec::new());
+        let action = self
+            .actions
+            .get_or_insert(fold_boolean(Label::parse(action)));
+        self.distributions
+            .resize(self.states.get_count(), Vec::new());
         let distribution = &mut self.distributions[state];
-        let index = distribution.binary_search_by_key(&action, |entry| entry.0).err().ok_or(EntryFault::Repeated)?;
+        let index = distribution
+            .binary_search_by_key(&action, |entry| entry.0)
+            .err()
+            .ok_or(EntryFault::Repeated)?;
         distribution.insert(index, (action, probability));
         Ok(())
     }
@@ -76,7 +95,10 @@ impl Policy {
         for (state, distribution) in (0..).zip(&mut self.distributions) {
             let sum: f64 = distribution.iter().map(|entry| entry.1).sum();
             if (sum - 1.0).abs() > get_sum_tolerance(distribution.len(), MIN_DECIMAL_COUNT) {
-                return Err(Error::PolicySum { state: self.states.get_label(state).to_string(), sum });
+                return Err(Error::PolicySum {
+                    state: self.states.get_label(state).to_string(),
+                    sum,
+                });
             }
             distribution.iter_mut().for_each(|entry| entry.1 /= sum);
         }
@@ -84,13 +106,19 @@ impl Policy {
     }
 
     fn find_distribution(&self, state: Label<'_>) -> Option<&[(u32, f64)]> {
-        self.states.find_index(fold_boolean(state)).map(|state| self.distributions[state as usize].as_slice())
+        self.states
+            .find_index(fold_boolean(state))
+            .map(|state| self.distributions[state as usize].as_slice())
     }
 
     /// `None` if the state is not listed.
     pub(crate) fn find_probability(&self, state: Label<'_>, action: Label<'_>) -> Option<f64> {
         let distribution = self.find_distribution(state)?;
-        let find_entry = |action| distribution.binary_search_by_key(&action, |entry| entry.0).ok();
+        let find_entry = |action| {
+            distribution
+                .binary_search_by_key(&action, |entry| entry.0)
+                .ok()
+        };
         Some(
             self.actions
                 .find_index(fold_boolean(action))
@@ -105,10 +133,15 @@ impl Policy {
         state: Label<'_>,
         excluded: &[Label<'_>],
     ) -> impl Iterator<Item = (Label<'_>, f64)> + use<'_> {
-        let excluded: HashSet<_> =
-            excluded.iter().filter_map(|&action| self.actions.find_index(fold_boolean(action))).collect();
-        let entries =
-            self.find_distribution(state).unwrap_or_default().iter().filter(move |entry| !excluded.contains(&entry.0));
+        let excluded: HashSet<_> = excluded
+            .iter()
+            .filter_map(|&action| self.actions.find_index(fold_boolean(action)))
+            .collect();
+        let entries = self
+            .find_distribution(state)
+            .unwrap_or_default()
+            .iter()
+            .filter(move |entry| !excluded.contains(&entry.0));
         entries.map(|&(action, probability)| (self.actions.get_label(action), probability))
     }
 }

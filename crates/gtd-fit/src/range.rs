@@ -15,13 +15,19 @@ pub struct ValueRange {
 
 /// Σ γᵗ over `step_count` steps, which may be infinite.
 pub fn sum_discounts(gamma: f64, step_count: f64) -> f64 {
-    if gamma == 1.0 { step_count } else { (1.0 - gamma.powf(step_count)) / (1.0 - gamma) }
+    if gamma == 1.0 {
+        step_count
+    } else {
+        (1.0 - gamma.powf(step_count)) / (1.0 - gamma)
+    }
 }
 
 impl ValueRange {
     /// The steps that remain of the horizon after `step`.
     pub fn count_remaining_steps(&self, step: usize) -> f64 {
-        self.horizon.map_or(f64::INFINITY, |horizon| horizon.saturating_sub(step as u64) as f64)
+        self.horizon.map_or(f64::INFINITY, |horizon| {
+            horizon.saturating_sub(step as u64) as f64
+        })
     }
 
     /// The bounds at `step`. They are infinite at γ = 1 with no horizon, unless every reward is 0.

@@ -25,7 +25,11 @@ pub enum TailCause {
         "the policy reaches states where the log lacks its actions{}: {}; log those states and actions",
         if *is_undiscounted { ", or from which it never terminates" } else { "" }, list_names(states, *state_count)
     )]
-    Uncovered { states: Vec<String>, state_count: usize, is_undiscounted: bool },
+    Uncovered {
+        states: Vec<String>,
+        state_count: usize,
+        is_undiscounted: bool,
+    },
 }
 
 /// Why a value or an interval is missing. It is serialised as its message.
@@ -42,7 +46,11 @@ pub enum Reason {
          follow from the row before, the first at {location}. Keep each episode's rows in order and flag its last \
          row, or add an `episode` column and a `step` column that counts from 0 in each episode"
     )]
-    Unordered { break_count: u64, row_count: u64, location: Location },
+    Unordered {
+        break_count: u64,
+        row_count: u64,
+        location: Location,
+    },
     #[error(
         "the rows seem to run newest first: the first row ends an episode and the last does not. Sort them oldest \
          first, or add a `step` column"
@@ -108,7 +116,10 @@ pub enum Reason {
     UnspannedFeatures { share: f64 },
     #[error("every row has a ratio of 0, or features that are all 0")]
     NoUsableRows,
-    #[error("`{}` varies too little beside its size to be told from a constant; subtract its mean", excerpt(name))]
+    #[error(
+        "`{}` varies too little beside its size to be told from a constant; subtract its mean",
+        excerpt(name)
+    )]
     FlatFeature { name: String },
     #[error(
         "the log's equations are singular, so they have no single fixed point; with gamma 1, check that episodes terminate"
@@ -121,12 +132,19 @@ pub enum Reason {
     NotConverged { residual: f64 },
 
     #[error("too few {units}: {count}, and an interval needs {minimum}")]
-    TooFewUnits { units: &'static str, count: u64, minimum: u64 },
+    TooFewUnits {
+        units: &'static str,
+        count: u64,
+        minimum: u64,
+    },
     #[error(
         "the log is one episode of {row_count} rows, and cutting it into independent blocks needs {}",
         minimum.map_or("gamma below 1, or a horizon".into(), |minimum| format!("{minimum} rows"))
     )]
-    ShortTrajectory { row_count: u64, minimum: Option<u64> },
+    ShortTrajectory {
+        row_count: u64,
+        minimum: Option<u64>,
+    },
     #[error("a handful of rows hold nearly all the weight: the effective sample size is {size:.1}")]
     SmallEffectiveSample { size: f64 },
     #[error(
@@ -138,7 +156,9 @@ pub enum Reason {
         "the log's equations are nearly singular: their least singular value, {value:.1e}, is within the noise, {noise:.1e}"
     )]
     NearlySingular { value: f64, noise: f64 },
-    #[error("the sample variance over {count} {units} is 0, which says nothing of outcomes too rare to be in the log")]
+    #[error(
+        "the sample variance over {count} {units} is 0, which says nothing of outcomes too rare to be in the log"
+    )]
     ZeroVariance { units: &'static str, count: u64 },
 
     #[error("it is a learner's prediction after one pass, not an estimate of the policy's value")]
@@ -154,10 +174,15 @@ pub enum Reason {
 impl Reason {
     /// Alternative changes to the options, any one of which may give the missing figure.
     pub fn list_remedies(&self) -> Vec<Remedy> {
-        let (horizon, value_range) =
-            (Setting::Placeholder("horizon", "H"), Setting::Placeholder("value_range", "LOW,HIGH"));
+        let (horizon, value_range) = (
+            Setting::Placeholder("horizon", "H"),
+            Setting::Placeholder("value_range", "LOW,HIGH"),
+        );
         let settings = match self {
-            Self::LargeTail { cause: TailCause::Uncovered { .. }, .. } => Vec::new(),
+            Self::LargeTail {
+                cause: TailCause::Uncovered { .. },
+                ..
+            } => Vec::new(),
             Self::LargeTail { .. } => vec![horizon],
             Self::UnboundedTail { .. } => vec![horizon, value_range],
             Self::AvoidedActions { .. } => vec![value_range],
@@ -184,7 +209,12 @@ pub enum Warning {
         excerpt(action),
         excerpt(state)
     )]
-    UntriedActions { count: usize, state: String, action: String, probability: f64 },
+    UntriedActions {
+        count: usize,
+        state: String,
+        action: String,
+        probability: f64,
+    },
     #[error(
         "no `state` or `phi_*` column was found, so all states count as one; {} went unread",
         list_names(ignored_columns, ignored_columns.len())
@@ -194,14 +224,18 @@ pub enum Warning {
         "{count} of the rows do not follow from the row before, the first at {location}; each is a gap that starts no episode"
     )]
     Gaps { count: u64, location: Location },
-    #[error("rows were joined into episodes by `step` and state, which is valid only if the labels are Markov states")]
+    #[error(
+        "rows were joined into episodes by `step` and state, which is valid only if the labels are Markov states"
+    )]
     InferredEpisodes,
     #[error(
         "the state labels are too coarse to be Markov states: a tabular value contradicts the doubly robust \
          estimate, which is given instead"
     )]
     CoarseLabels,
-    #[error("many state labels have too few rows for a tabular estimate, so the doubly robust one is given instead")]
+    #[error(
+        "many state labels have too few rows for a tabular estimate, so the doubly robust one is given instead"
+    )]
     SparseLabels,
     #[error("every reward in the log is {reward}, and the value assumes that no other is possible")]
     ConstantReward { reward: f64 },
@@ -213,7 +247,12 @@ pub enum Warning {
     #[error(
         "the {policy} policy's fixed point, {fixed_point:.4}, is outside the range of possible values, {low:.4} to {high:.4}"
     )]
-    FixedPointOutOfRange { policy: &'static str, fixed_point: f64, low: f64, high: f64 },
+    FixedPointOutOfRange {
+        policy: &'static str,
+        fixed_point: f64,
+        low: f64,
+        high: f64,
+    },
     #[error("no row updates the learner's weight of {}, and its prediction may rest on that", list_names(names, *count))]
     UnlearnedWeights { names: Vec<String>, count: usize },
 }
@@ -222,7 +261,11 @@ pub enum Warning {
 pub(crate) const MAX_LISTED_NAMES: usize = 5;
 
 fn list_names(names: &[String], count: usize) -> String {
-    let quoted: Vec<_> = names.iter().take(MAX_LISTED_NAMES).map(|name| format!("`{}`", excerpt(name))).collect();
+    let quoted: Vec<_> = names
+        .iter()
+        .take(MAX_LISTED_NAMES)
+        .map(|name| format!("`{}`", excerpt(name)))
+        .collect();
     match count - quoted.len() {
         0 => quoted.join(", "),
         remaining_count => format!("{} and {remaining_count} more", quoted.join(", ")),

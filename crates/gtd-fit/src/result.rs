@@ -63,7 +63,9 @@ pub struct Fit {
 impl Fit {
     /// The weights, if the log determines any of them.
     pub fn get_known_weights(&self) -> Option<&[Option<f64>]> {
-        self.theta.as_deref().filter(|theta| theta.iter().any(Option::is_some))
+        self.theta
+            .as_deref()
+            .filter(|theta| theta.iter().any(Option::is_some))
     }
 }
 
@@ -84,7 +86,13 @@ pub struct Estimate {
 
 impl Estimate {
     pub(crate) fn without_value(reason: Reason) -> Self {
-        Self { value: None, interval: None, standard_error: None, tail_share: None, reason: Some(reason) }
+        Self {
+            value: None,
+            interval: None,
+            standard_error: None,
+            tail_share: None,
+            reason: Some(reason),
+        }
     }
 }
 

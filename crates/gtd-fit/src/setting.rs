@@ -23,6 +23,9 @@ pub type Remedy = Vec<Setting>;
 
 impl Setting {
     pub(crate) fn map_column(name: &str, header: &str) -> Self {
-        Self::Column { name: name.into(), header: header.into() }
+        Self::Column {
+            name: name.into(),
+            header: header.into(),
+        }
     }
 }

@@ -84,12 +84,17 @@ impl Error {
     /// Separates the reason why a bound does not exist from the errors, which include an input out of range.
     pub(crate) fn split_reason<T>(result: Result<T, Self>) -> Result<Result<T, Reason>, Self> {
         match result {
-            Err(Self::Bound(reason)) if !matches!(reason, Reason::OutOfRange { .. }) => Ok(Err(reason)),
+            Err(Self::Bound(reason)) if !matches!(reason, Reason::OutOfRange { .. }) => {
+                Ok(Err(reason))
+            }
             other => other.map(Ok),
         }
     }
 
     pub(crate) fn in_file(self, path: &Path) -> Self {
-        Self::InFile { path: path.to_owned(), cause: Box::new(self) }
+        Self::InFile {
+            path: path.to_owned(),
+            cause: Box::new(self),
+        }
     }
 }

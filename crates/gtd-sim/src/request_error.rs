@@ -10,9 +10,17 @@ pub enum RequestError {
     #[error("{name} is empty")]
     EmptyList { name: &'static str },
     #[error("{first} and {second} cannot both be given")]
-    Conflict { first: &'static str, second: &'static str },
+    Conflict {
+        first: &'static str,
+        second: &'static str,
+    },
     #[error("without a problem, {name} must be given")]
     MissingLimit { name: &'static str },
     #[error("there is nothing to check: no {family} bound for {algorithm} on {problem}: {reason}")]
-    NothingToCheck { problem: String, algorithm: String, family: &'static str, reason: Reason },
+    NothingToCheck {
+        problem: String,
+        algorithm: String,
+        family: &'static str,
+        reason: Reason,
+    },
 }

@@ -4,14 +4,24 @@
 pub mod bits {
     use serde::{Deserialize, Deserializer, Serializer, de};
 
-    pub fn serialize<S: Serializer>(numbers: &impl AsRef<[f64]>, serializer: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: Serializer>(
+        numbers: &impl AsRef<[f64]>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(numbers.as_ref().iter().map(|number| number.to_bits()))
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>, T: TryFrom<Vec<f64>>>(deserializer: D) -> Result<T, D::Error> {
-        let numbers: Vec<_> = Vec::<u64>::deserialize(deserializer)?.into_iter().map(f64::from_bits).collect();
+    pub fn deserialize<'de, D: Deserializer<'de>, T: TryFrom<Vec<f64>>>(
+        deserializer: D,
+    ) -> Result<T, D::Error> {
+        let numbers: Vec<_> = Vec::<u64>::deserialize(deserializer)?
+            .into_iter()
+            .map(f64::from_bits)
+            .collect();
         let count = numbers.len();
-        numbers.try_into().map_err(|_| de::Error::custom(format!("unexpected count of values: {count}")))
+        numbers
+            .try_into()
+            .map_err(|_| de::Error::custom(format!("unexpected count of values: {count}")))
     }
 }
 
@@ -21,13 +31,19 @@ pub mod named {
 
     use serde::{Deserialize, Deserializer, Serializer, de};
 
-    pub fn serialize<S: Serializer>(value: &impl Display, serializer: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: Serializer>(
+        value: &impl Display,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
         serializer.collect_str(value)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(deserializer: D) -> Result<T, D::Error> {
+    pub fn deserialize<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+        deserializer: D,
+    ) -> Result<T, D::Error> {
         let name = String::deserialize(deserializer)?;
-        name.parse().map_err(|error| de::Error::custom(format!("`{name}`: {error}")))
+        name.parse()
+            .map_err(|error| de::Error::custom(format!("`{name}`: {error}")))
     }
 }
 
@@ -39,7 +55,9 @@ pub mod simd_path {
     pub use super::named::serialize;
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SimdPath, D::Error> {
-        Ok(String::deserialize(deserializer)?.parse().unwrap_or_default())
+        Ok(String::deserialize(deserializer)?
+            .parse()
+            .unwrap_or_default())
     }
 }
 
@@ -49,14 +67,20 @@ pub mod all_named {
 
     use serde::{Deserialize, Deserializer, Serializer, de};
 
-    pub fn serialize<S: Serializer>(values: &[impl Display], serializer: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: Serializer>(
+        values: &[impl Display],
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(values.iter().map(ToString::to_string))
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
         deserializer: D,
     ) -> Result<Vec<T>, D::Error> {
-        Vec::<String>::deserialize(deserializer)?.iter().map(|name| name.parse().map_err(de::Error::custom)).collect()
+        Vec::<String>::deserialize(deserializer)?
+            .iter()
+            .map(|name| name.parse().map_err(de::Error::custom))
+            .collect()
     }
 }
 
@@ -69,11 +93,17 @@ pub fn serialize_optional_message<S: serde::Serializer>(
 }
 
 /// Deserialises a count that may be written as a float, as `1e6` is.
-pub fn deserialize_count<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+pub fn deserialize_count<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<u64, D::Error> {
     let number = <serde_json::Number as serde::Deserialize>::deserialize(deserializer)?;
-    let from_float = || number.as_f64().filter(|&x| x == x as u64 as f64).map(|x| x as u64);
-    number
-        .as_u64()
-        .or_else(from_float)
-        .ok_or_else(|| serde::de::Error::custom(format!("expected a whole number from 0, got {number}")))
+    let from_float = || {
+        number
+            .as_f64()
+            .filter(|&x| x == x as u64 as f64)
+            .map(|x| x as u64)
+    };
+    number.as_u64().or_else(from_float).ok_or_else(|| {
+        serde::de::Error::custom(format!("expected a whole number from 0, got {number}"))
+    })
 }

@@ -12,12 +12,21 @@ pub enum Error {
     Io(std::io::Error),
     #[error("the file is empty; it needs a header line")]
     Empty,
-    #[error("the file is binary, a workbook, or UTF-16 without a byte-order mark; save it as CSV in UTF-8")]
+    #[error(
+        "the file is binary, a workbook, or UTF-16 without a byte-order mark; save it as CSV in UTF-8"
+    )]
     NotText,
     #[error("the header has two columns named `{}`", excerpt(name))]
     DuplicateColumn { name: String },
-    #[error("no column is named `{}`; the header has {}", excerpt(name), list_names(header_names))]
-    MissingColumn { name: String, header_names: Vec<String> },
+    #[error(
+        "no column is named `{}`; the header has {}",
+        excerpt(name),
+        list_names(header_names)
+    )]
+    MissingColumn {
+        name: String,
+        header_names: Vec<String>,
+    },
     #[error("line {line}: the row is longer than {} MiB, or a quotation mark is never closed", MAX_LINE_BYTES >> 20)]
     LineTooLong { line: u64 },
     #[error("line {line}: a quotation mark is never closed")]
@@ -26,9 +35,18 @@ pub enum Error {
         "line {line}: the row has {cell_count} cells, but the header has {column_count}{}",
         if *has_extra_commas { "; a decimal comma or an unquoted comma in text would do that" } else { "" }
     )]
-    CellCount { line: u64, cell_count: usize, column_count: usize, has_extra_commas: bool },
+    CellCount {
+        line: u64,
+        cell_count: usize,
+        column_count: usize,
+        has_extra_commas: bool,
+    },
     #[error("line {line}, column `{}`: {fault}", excerpt(column))]
-    Cell { line: u64, column: String, fault: CellFault },
+    Cell {
+        line: u64,
+        column: String,
+        fault: CellFault,
+    },
 }
 
 /// Why a cell has no value of the expected type.
@@ -60,12 +78,23 @@ pub enum CellFault {
 /// The start of a user's text, without control characters.
 pub fn excerpt(text: &str) -> String {
     const MAX_CHARS: usize = 60;
-    let printable = text.chars().take(MAX_CHARS).map(|c| if c.is_control() { '\u{fffd}' } else { c });
-    printable.chain(text.chars().nth(MAX_CHARS).map(|_| '…')).collect()
+    let printable = text
+        .chars()
+        .take(MAX_CHARS)
+        .map(|c| if c.is_control() { '\u{fffd}' } else { c });
+    printable
+        .chain(text.chars().nth(MAX_CHARS).map(|_| '…'))
+        .collect()
 }
 
 fn list_names(names: &[String]) -> String {
     const MAX_NAMES: usize = 12;
-    let quoted = names.iter().take(MAX_NAMES).map(|name| format!("`{}`", excerpt(name)));
-    quoted.chain(names.get(MAX_NAMES).map(|_| "…".into())).collect::<Vec<_>>().join(", ")
+    let quoted = names
+        .iter()
+        .take(MAX_NAMES)
+        .map(|name| format!("`{}`", excerpt(name)));
+    quoted
+        .chain(names.get(MAX_NAMES).map(|_| "…".into()))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

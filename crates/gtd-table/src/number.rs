@@ -16,7 +16,10 @@ pub enum DecimalMark {
 
 /// Whether `text` is how R, pandas, SQL or a spreadsheet writes a missing value.
 pub fn is_missing_marker(text: &str) -> bool {
-    matches!(text, "NA" | "N/A" | "#N/A" | "<NA>" | "NaN" | "nan" | "NULL" | "null")
+    matches!(
+        text,
+        "NA" | "N/A" | "#N/A" | "<NA>" | "NaN" | "nan" | "NULL" | "null"
+    )
 }
 
 /// How far from 1 the sum of `term_count` probabilities may be, if each is rounded to `decimal_count` decimals.
@@ -27,7 +30,9 @@ pub fn get_sum_tolerance(term_count: usize, decimal_count: i32) -> f64 {
 
 /// Whether `separator` could group the thousands of `text`, as in `12,345`.
 fn has_thousands_form(text: &str, separator: char) -> bool {
-    let Some((whole, fraction)) = text.trim_start_matches(['-', '+']).split_once(separator) else { return false };
+    let Some((whole, fraction)) = text.trim_start_matches(['-', '+']).split_once(separator) else {
+        return false;
+    };
     let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
     matches!((whole.len(), fraction.len()), (1..=3, 3))
         && !whole.starts_with('0')
@@ -37,7 +42,11 @@ fn has_thousands_form(text: &str, separator: char) -> bool {
 
 /// The mark that `text` proves its column to use, if any.
 pub(crate) fn detect_decimal_mark(text: &str) -> Option<DecimalMark> {
-    let (separator, mark) = if text.contains(',') { (',', DecimalMark::Comma) } else { ('.', DecimalMark::Point) };
+    let (separator, mark) = if text.contains(',') {
+        (',', DecimalMark::Comma)
+    } else {
+        ('.', DecimalMark::Point)
+    };
     let is_fraction = text.contains(separator) && text.replace(',', ".").parse::<f64>().is_ok();
     (is_fraction && !has_thousands_form(text, separator)).then_some(mark)
 }
@@ -49,7 +58,10 @@ pub fn parse_number(text: &str, mark: DecimalMark) -> Result<f64, CellFault> {
         DecimalMark::Comma => has_thousands_form(text, '.'),
         DecimalMark::Either => false,
     };
-    match text.parse::<f64>().or_else(|_| text.replace(',', ".").replace('\u{2212}', "-").parse()) {
+    match text
+        .parse::<f64>()
+        .or_else(|_| text.replace(',', ".").replace('\u{2212}', "-").parse())
+    {
         _ if is_ambiguous => Err(CellFault::AmbiguousSeparator(text.into())),
         Ok(number) if number.is_finite() => Ok(number),
         Ok(_) => Err(CellFault::NotFinite(text.into())),
@@ -70,6 +82,10 @@ pub(crate) fn parse_plain_number(cell: &[u8]) -> Option<f64> {
     // The parser branches on the sign, and a CPU cannot predict the signs of features.
     let is_negative = cell.first() == Some(&b'-');
     let digits = &cell[usize::from(is_negative)..];
-    let magnitude = fast_float2::parse::<f64, _>(digits).ok().filter(|x| x.is_finite() && digits[0] > b'-')?;
-    Some(f64::from_bits(magnitude.to_bits() | u64::from(is_negative) << 63))
+    let magnitude = fast_float2::parse::<f64, _>(digits)
+        .ok()
+        .filter(|x| x.is_finite() && digits[0] > b'-')?;
+    Some(f64::from_bits(
+        magnitude.to_bits() | u64::from(is_negative) << 63,
+    ))
 }

@@ -23,12 +23,18 @@ impl Row<'_> {
     }
 
     fn locate_fault(&self, column: Column, fault: CellFault) -> Error {
-        Error::Cell { line: self.line(), column: self.header.get_original_names()[column.0].clone(), fault }
+        Error::Cell {
+            line: self.line(),
+            column: self.header.get_original_names()[column.0].clone(),
+            fault,
+        }
     }
 
     /// The cell as text, which must be neither empty nor a marker of a missing value.
     pub fn text(&self, column: Column) -> Result<&str, Error> {
-        self.grid.parse_text(self.index, column).map_err(|fault| self.locate_fault(column, fault))
+        self.grid
+            .parse_text(self.index, column)
+            .map_err(|fault| self.locate_fault(column, fault))
     }
 
     /// The cell as a finite number. True and false count as 1 and 0.
@@ -36,7 +42,10 @@ impl Row<'_> {
     pub fn number(&self, column: Column) -> Result<f64, Error> {
         match self.grid.get_number(self.index, column) {
             number if number.is_finite() => Ok(number),
-            _ => self.grid.parse_number(self.index, column).map_err(|fault| self.locate_fault(column, fault)),
+            _ => self
+                .grid
+                .parse_number(self.index, column)
+                .map_err(|fault| self.locate_fault(column, fault)),
         }
     }
 

@@ -34,10 +34,16 @@ impl<R: Read> Table<R> {
 
     /// Like [`new`](Self::new), but skips title lines: the header is the line that has most of `expected_names`.
     pub fn with_expected_names(source: R, expected_names: &[&str]) -> Result<Self, Error> {
-        let mut source = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+        let mut source = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(source);
         let (mut pending, mut is_exhausted) = (Vec::new(), false);
         // Title lines may precede a header that is longer than a chunk.
-        while !is_exhausted && count_lines(&pending) < MIN_SAMPLE_LINES && pending.len() <= MAX_LINE_BYTES {
+        while !is_exhausted
+            && count_lines(&pending) < MIN_SAMPLE_LINES
+            && pending.len() <= MAX_LINE_BYTES
+        {
             is_exhausted = refill_buffer(&mut source, &mut pending, 1)?;
         }
         let (header, dialect, end) = detect_dialect(&pending, expected_names)?;
@@ -47,7 +53,14 @@ impl<R: Read> Table<R> {
         let end = end + usize::from(pending[end - 1..].starts_with(b"\r\n"));
         let line = 1 + count_lines(&pending[..end]);
         pending.drain(..end);
-        Ok(Self { source, header, dialect, pending, line, is_exhausted })
+        Ok(Self {
+            source,
+            header,
+            dialect,
+            pending,
+            line,
+            is_exhausted,
+        })
     }
 
     /// The columns.
@@ -66,7 +79,12 @@ impl<R: Read> Table<R> {
                 bytes.truncate(end);
                 let (first_line, line_count) = (self.line, count_lines(&bytes));
                 self.line += line_count;
-                return Ok(Some(Chunk { bytes, first_line, line_count, dialect: self.dialect.clone() }));
+                return Ok(Some(Chunk {
+                    bytes,
+                    first_line,
+                    line_count,
+                    dialect: self.dialect.clone(),
+                }));
             }
             if !self.is_exhausted {
                 self.is_exhausted = refill_buffer(&mut self.source, &mut self.pending, self.line)?;
@@ -74,16 +92,27 @@ impl<R: Read> Table<R> {
                 return Ok(None);
             } else {
                 let blank_length = self.pending.len() - self.pending.trim_ascii_start().len();
-                return Err(Error::UnclosedQuote { line: self.line + count_lines(&self.pending[..blank_length]) });
+                return Err(Error::UnclosedQuote {
+                    line: self.line + count_lines(&self.pending[..blank_length]),
+                });
             }
         }
     }
 
     /// Visits every row in order.
-    pub fn for_each<E: From<Error>>(mut self, mut visit: impl FnMut(&Row<'_>) -> Result<(), E>) -> Result<(), E> {
+    pub fn for_each<E: From<Error>>(
+        mut self,
+        mut visit: impl FnMut(&Row<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
         while let Some(chunk) = self.read_chunk()? {
             let (header, grid) = (&self.header, &chunk.parse()?);
-            (0..grid.lines.len()).try_for_each(|index| visit(&Row { header, grid, index }))?;
+            (0..grid.lines.len()).try_for_each(|index| {
+                visit(&Row {
+                    header,
+                    grid,
+                    index,
+                })
+            })?;
         }
         Ok(())
     }
@@ -96,10 +125,13 @@ impl<R: Read> Table<R> {
             return memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |last| last + 1);
         }
         // A quoted cell may hold line breaks, so only a parser can tell where rows end.
-        let mut parser = csv_core::ReaderBuilder::new().delimiter(self.dialect.delimiter).build();
+        let mut parser = csv_core::ReaderBuilder::new()
+            .delimiter(self.dialect.delimiter)
+            .build();
         let (mut cells, mut cell_ends, mut offset, mut end) = ([0; 4096], [0; 256], 0, 0);
         while offset < bytes.len() {
-            let (result, consumed_length, ..) = parser.read_record(&bytes[offset..], &mut cells, &mut cell_ends);
+            let (result, consumed_length, ..) =
+                parser.read_record(&bytes[offset..], &mut cells, &mut cell_ends);
             offset += consumed_length;
             if result == csv_core::ReadRecordResult::Record {
                 end = offset + usize::from(bytes[offset - 1..].starts_with(b"\r\n"));
@@ -115,7 +147,11 @@ fn refill_buffer(source: &mut impl Read, pending: &mut Vec<u8>, line: u64) -> Re
         return Err(Error::LineTooLong { line });
     }
     pending.reserve(CHUNK_BYTES + 1);
-    let is_exhausted = source.take(CHUNK_BYTES as u64).read_to_end(pending).map_err(Error::Io)? < CHUNK_BYTES;
+    let is_exhausted = source
+        .take(CHUNK_BYTES as u64)
+        .read_to_end(pending)
+        .map_err(Error::Io)?
+        < CHUNK_BYTES;
     if is_exhausted && !pending.ends_with(b"\n") {
         pending.push(b'\n');
     }

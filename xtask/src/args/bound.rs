@@ -65,9 +65,30 @@ pub struct LimitArgs {
 
 impl Args {
     pub fn to_options(&self) -> BoundOptions {
-        let Self { algorithm, delta, steps, target_residual, target_rmspbe, target_value_error, .. } = *self;
-        let MomentArgs { sampling, iterate, alpha, eta } = self.moment;
-        let LimitArgs { features, feature_max, reward_max, rho_max, gamma, radius, nu } = self.limits;
+        let Self {
+            algorithm,
+            delta,
+            steps,
+            target_residual,
+            target_rmspbe,
+            target_value_error,
+            ..
+        } = *self;
+        let MomentArgs {
+            sampling,
+            iterate,
+            alpha,
+            eta,
+        } = self.moment;
+        let LimitArgs {
+            features,
+            feature_max,
+            reward_max,
+            rho_max,
+            gamma,
+            radius,
+            nu,
+        } = self.limits;
         let features = features.map(|count| usize::try_from(count).unwrap_or(usize::MAX));
         BoundOptions {
             algorithm,

@@ -50,7 +50,12 @@ pub struct Args {
     #[arg(long, value_name = "FILE.html")]
     pub report: Option<PathBuf>,
     /// Instead, run this learner once through the rows, as in gtd2 or tdrc:kappa=0.7
-    #[arg(long, value_name = "ALGORITHM", requires = "alpha", help_heading = "Online")]
+    #[arg(
+        long,
+        value_name = "ALGORITHM",
+        requires = "alpha",
+        help_heading = "Online"
+    )]
     pub online: Option<Algorithm>,
     /// The step size of theta
     #[arg(long, requires = "online", value_parser = parse_number, help_heading = "Online")]
@@ -59,7 +64,12 @@ pub struct Args {
     #[arg(long, requires = "online", default_value = "1", value_parser = parse_number, help_heading = "Online")]
     pub eta: f64,
     /// The trace decay
-    #[arg(long, requires = "online", default_value = "0", help_heading = "Online")]
+    #[arg(
+        long,
+        requires = "online",
+        default_value = "0",
+        help_heading = "Online"
+    )]
     pub lambda: f64,
     /// The weights to start from [default: zeros]
     #[arg(
@@ -80,7 +90,9 @@ fn parse_column_mapping(text: &str) -> Result<(String, String), &'static str> {
 }
 
 fn parse_range(text: &str) -> anyhow::Result<[f64; 2]> {
-    let (low, high) = text.split_once(',').context("expected LOW,HIGH, as in 0,100")?;
+    let (low, high) = text
+        .split_once(',')
+        .context("expected LOW,HIGH, as in 0,100")?;
     Ok([parse_number(low)?, parse_number(high)?])
 }
 
@@ -99,8 +111,7 @@ impl clap::Args for Candidates {
     fn augment_args(command: Command) -> Command {
         let make_arg = |name: &'static str| Arg::new(name).long(name).action(ArgAction::Append);
         let policy_help = "A target policy, with columns state, action and probability; repeat it to rank several";
-        let column_help =
-            "A column of a target policy's probabilities of the logged actions; repeat it to rank several";
+        let column_help = "A column of a target policy's probabilities of the logged actions; repeat it to rank several";
         command
             .arg(
                 make_arg(TARGET_POLICY)
@@ -108,7 +119,11 @@ impl clap::Args for Candidates {
                     .value_parser(clap::value_parser!(PathBuf))
                     .help(policy_help),
             )
-            .arg(make_arg(TARGET_COLUMN).value_name("HEADER").help(column_help))
+            .arg(
+                make_arg(TARGET_COLUMN)
+                    .value_name("HEADER")
+                    .help(column_help),
+            )
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -118,13 +133,29 @@ impl clap::Args for Candidates {
 
 impl clap::FromArgMatches for Candidates {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let files = matches.get_many(TARGET_POLICY).into_iter().flatten().cloned().map(CandidateArg::File);
-        let columns = matches.get_many(TARGET_COLUMN).into_iter().flatten().cloned().map(CandidateArg::Column);
-        let indices =
-            [TARGET_POLICY, TARGET_COLUMN].into_iter().flat_map(|name| matches.indices_of(name).into_iter().flatten());
+        let files = matches
+            .get_many(TARGET_POLICY)
+            .into_iter()
+            .flatten()
+            .cloned()
+            .map(CandidateArg::File);
+        let columns = matches
+            .get_many(TARGET_COLUMN)
+            .into_iter()
+            .flatten()
+            .cloned()
+            .map(CandidateArg::Column);
+        let indices = [TARGET_POLICY, TARGET_COLUMN]
+            .into_iter()
+            .flat_map(|name| matches.indices_of(name).into_iter().flatten());
         let mut candidates: Vec<_> = indices.zip(files.chain(columns)).collect();
         candidates.sort_by_key(|&(index, _)| index);
-        Ok(Self(candidates.into_iter().map(|(_, candidate)| candidate).collect()))
+        Ok(Self(
+            candidates
+                .into_iter()
+                .map(|(_, candidate)| candidate)
+                .collect(),
+        ))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -42,8 +42,35 @@ pub struct Args {
 
 impl Args {
     pub fn to_options(&self) -> VerifyOptions {
-        let (&Self { steps, runs, delta, .. }, MomentArgs { sampling, iterate, alpha, eta }) = (self, self.moment);
-        let (algorithm, bound, seed, simd) = (self.algorithm.clone(), self.bound.clone(), self.run.seed, self.run.simd);
-        VerifyOptions { algorithm, bound, steps, runs, delta, seed, simd, sampling, iterate, alpha, eta }
+        let (
+            &Self {
+                steps, runs, delta, ..
+            },
+            MomentArgs {
+                sampling,
+                iterate,
+                alpha,
+                eta,
+            },
+        ) = (self, self.moment);
+        let (algorithm, bound, seed, simd) = (
+            self.algorithm.clone(),
+            self.bound.clone(),
+            self.run.seed,
+            self.run.simd,
+        );
+        VerifyOptions {
+            algorithm,
+            bound,
+            steps,
+            runs,
+            delta,
+            seed,
+            simd,
+            sampling,
+            iterate,
+            alpha,
+            eta,
+        }
     }
 }

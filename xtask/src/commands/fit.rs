@@ -20,15 +20,32 @@ fn format_flags(settings: &[Setting]) -> String {
         let (name, value) = match setting {
             Setting::Column { name, header } => {
                 let mapping = format!("{name}={header}");
-                let is_plain = mapping.chars().all(|c| c.is_alphanumeric() || "_=".contains(c));
-                ("column", if is_plain { mapping } else { shlex::try_quote(&mapping).unwrap_or_default().into_owned() })
+                let is_plain = mapping
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "_=".contains(c));
+                (
+                    "column",
+                    if is_plain {
+                        mapping
+                    } else {
+                        shlex::try_quote(&mapping).unwrap_or_default().into_owned()
+                    },
+                )
             }
             Setting::Switch(name) => (*name, String::new()),
-            Setting::Choice(name, value) | Setting::Placeholder(name, value) => (*name, (*value).to_owned()),
+            Setting::Choice(name, value) | Setting::Placeholder(name, value) => {
+                (*name, (*value).to_owned())
+            }
         };
-        format!("--{} {value}", name.replace('_', "-")).trim_end().to_owned()
+        format!("--{} {value}", name.replace('_', "-"))
+            .trim_end()
+            .to_owned()
     };
-    settings.iter().map(format_flag).collect::<Vec<_>>().join(" ")
+    settings
+        .iter()
+        .map(format_flag)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn add_remedies(error: Error) -> anyhow::Error {
@@ -48,7 +65,10 @@ fn load_candidate(candidate: &CandidateArg) -> Result<Candidate> {
         CandidateArg::Column(header) => Ok(Candidate::Column(header.clone())),
         CandidateArg::File(path) => {
             let name = path.display().to_string();
-            let policy = File::open(path).map_err(Error::Io).and_then(Policy::read).with_context(|| name.clone())?;
+            let policy = File::open(path)
+                .map_err(Error::Io)
+                .and_then(Policy::read)
+                .with_context(|| name.clone())?;
             Ok(Candidate::Table { name, policy })
         }
     }
@@ -58,42 +78,91 @@ fn build_options(args: &Args) -> Result<Options> {
     let ratios = match args.candidates.0.as_slice() {
         [] if args.on_policy => Ratios::OnPolicy,
         [] => Ratios::Columns,
-        candidates => Ratios::Candidates(candidates.iter().map(load_candidate).collect::<Result<_>>()?),
+        candidates => Ratios::Candidates(
+            candidates
+                .iter()
+                .map(load_candidate)
+                .collect::<Result<_>>()?,
+        ),
     };
-    let Args { gamma, confidence, estimator, horizon, value_range, basis, episode_end, eta, lambda, .. } = *args;
-    let make_online =
-        |(algorithm, alpha)| Online { algorithm, alpha, eta, lambda, initial_theta: args.initial_theta.clone() };
-    let (columns, online) = (args.column.clone(), args.online.zip(args.alpha).map(make_online));
-    let options =
-        Options { gamma, confidence, ratios, columns, estimator, horizon, value_range, basis, episode_end, online };
+    let Args {
+        gamma,
+        confidence,
+        estimator,
+        horizon,
+        value_range,
+        basis,
+        episode_end,
+        eta,
+        lambda,
+        ..
+    } = *args;
+    let make_online = |(algorithm, alpha)| Online {
+        algorithm,
+        alpha,
+        eta,
+        lambda,
+        initial_theta: args.initial_theta.clone(),
+    };
+    let (columns, online) = (
+        args.column.clone(),
+        args.online.zip(args.alpha).map(make_online),
+    );
+    let options = Options {
+        gamma,
+        confidence,
+        ratios,
+        columns,
+        estimator,
+        horizon,
+        value_range,
+        basis,
+        episode_end,
+        online,
+    };
     options.check()?;
     Ok(options)
 }
 
 fn fit_log(path: &Path, options: &Options) -> Result<Fit, Error> {
-    let mut source =
-        if path == "-" { source::open_stream(std::io::stdin(), options)? } else { source::open_path(path, options)? };
+    let mut source = if path == "-" {
+        source::open_stream(std::io::stdin(), options)?
+    } else {
+        source::open_path(path, options)?
+    };
     gtd_fit::fit_source(&mut *source, options, &RowProgress::new())
 }
 
 pub fn run_command(args: Args, json: bool) -> Result<ExitStatus> {
-    let files = args
-        .candidates
-        .0
-        .iter()
-        .filter_map(|candidate| if let CandidateArg::File(path) = candidate { Some(path) } else { None });
+    let files = args.candidates.0.iter().filter_map(|candidate| {
+        if let CandidateArg::File(path) = candidate {
+            Some(path)
+        } else {
+            None
+        }
+    });
     let inputs: Vec<_> = files.chain([&args.log]).collect();
     let weights_file = output::prepare_destination(args.out.as_ref(), &inputs)?;
     let report_file = output::prepare_destination(args.report.as_ref(), &inputs)?;
-    ensure!(weights_file.is_none() || weights_file != report_file, "--out and --report name the same file");
+    ensure!(
+        weights_file.is_none() || weights_file != report_file,
+        "--out and --report name the same file"
+    );
     let log_name = args.log.display().to_string();
-    let fit = fit_log(&args.log, &build_options(&args)?).map_err(add_remedies).with_context(|| log_name.clone())?;
+    let fit = fit_log(&args.log, &build_options(&args)?)
+        .map_err(add_remedies)
+        .with_context(|| log_name.clone())?;
 
-    fit.diagnostics.warnings.iter().for_each(|warning| output::print_diagnostic(&format!("warning: {warning}")));
+    fit.diagnostics
+        .warnings
+        .iter()
+        .for_each(|warning| output::print_diagnostic(&format!("warning: {warning}")));
     output::print_result(json, &fit, || render_fit(&fit, format_flags))?;
     match (weights_file, fit.get_known_weights()) {
         (Some(file), Some(theta)) => file.write(|out| write_weights(&fit, theta, out))?,
-        (Some(_), None) => output::print_diagnostic("warning: there are no weights, so --out was not written"),
+        (Some(_), None) => {
+            output::print_diagnostic("warning: there are no weights, so --out was not written")
+        }
         (None, _) => {}
     }
     if let Some(file) = report_file {

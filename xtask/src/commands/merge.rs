@@ -11,7 +11,11 @@ use crate::progress::UpdateProgress;
 
 pub fn run_command(args: &Args, json: bool) -> anyhow::Result<ExitStatus> {
     let outputs = Outputs::open(&args.files, args.areas.areas.as_ref(), &[], json)?;
-    let Merged { answer, request, unavailable_simd_path } = shard::merge(&args.directory, &UpdateProgress::new())?;
+    let Merged {
+        answer,
+        request,
+        unavailable_simd_path,
+    } = shard::merge(&args.directory, &UpdateProgress::new())?;
     if let (Request::Compare(compare), Some(path)) = (&request, unavailable_simd_path) {
         print_diagnostic(&format!(
             "note: this CPU lacks {path}, so the best settings were measured again on {}; their last digits may differ",
@@ -27,6 +31,9 @@ pub fn run_command(args: &Args, json: bool) -> anyhow::Result<ExitStatus> {
         Ok(Some(builtin)) if builtin.get_spec() == problem.get_spec() => problem.name().to_owned(),
         _ => "YOUR-PROBLEM-FILE".to_owned(),
     };
-    let names: Vec<_> = models.iter().map(|model| get_source(model.problem())).collect();
+    let names: Vec<_> = models
+        .iter()
+        .map(|model| get_source(model.problem()))
+        .collect();
     outputs.write_answer(&request, &answer, &names)
 }

@@ -19,5 +19,10 @@ pub fn print_model_warnings(source: &str, model: &Model, sampling: Sampling) {
 
 /// The files that a problem was read from, which no output may replace.
 pub fn list_input_files(source: &str, problem: &Problem) -> Vec<PathBuf> {
-    problem.get_table_path().map(PathBuf::from).into_iter().chain([source.into()]).collect()
+    problem
+        .get_table_path()
+        .map(PathBuf::from)
+        .into_iter()
+        .chain([source.into()])
+        .collect()
 }

@@ -9,6 +9,10 @@ pub enum ExitStatus {
 
 impl From<bool> for ExitStatus {
     fn from(is_success: bool) -> Self {
-        if is_success { Self::Success } else { Self::Failure }
+        if is_success {
+            Self::Success
+        } else {
+            Self::Failure
+        }
     }
 }

@@ -9,8 +9,13 @@ pub fn format_digits(number: f64, significant: usize) -> String {
         0.0 => "0".into(),
         size if (1e-3..1e6).contains(&size) => {
             // Rounding may carry into the next power of ten.
-            let rounded: f64 = format!("{size:.*e}", significant - 1).parse().unwrap_or(size);
-            format!("{number:.*}", (significant as i32 - 1 - rounded.log10().floor() as i32).max(0) as usize)
+            let rounded: f64 = format!("{size:.*e}", significant - 1)
+                .parse()
+                .unwrap_or(size);
+            format!(
+                "{number:.*}",
+                (significant as i32 - 1 - rounded.log10().floor() as i32).max(0) as usize
+            )
         }
         _ => format!("{number:.*e}", significant - 1),
     }
@@ -18,12 +23,16 @@ pub fn format_digits(number: f64, significant: usize) -> String {
 
 /// Three significant digits, or [`MISSING`].
 pub fn format_3_digits(number: impl Into<Option<f64>>) -> String {
-    number.into().map_or(MISSING.into(), |number| format_digits(number, 3))
+    number
+        .into()
+        .map_or(MISSING.into(), |number| format_digits(number, 3))
 }
 
 /// Six significant digits, or [`MISSING`].
 pub fn format_6_digits(number: impl Into<Option<f64>>) -> String {
-    number.into().map_or(MISSING.into(), |number| format_digits(number, 6))
+    number
+        .into()
+        .map_or(MISSING.into(), |number| format_digits(number, 6))
 }
 
 /// The shortest notation that the command line parses back to `number`.
@@ -42,7 +51,11 @@ pub fn format_count(count: f64) -> String {
         return format!("{count:.6e}");
     }
     let mut digits = (count as u64).to_string();
-    (1..digits.len()).rev().skip(2).step_by(3).for_each(|index| digits.insert(index, ','));
+    (1..digits.len())
+        .rev()
+        .skip(2)
+        .step_by(3)
+        .for_each(|index| digits.insert(index, ','));
     digits
 }
 
@@ -58,17 +71,32 @@ pub fn wrap_paragraph(text: &str) -> String {
 
 /// `text` with its control characters replaced, so that it cannot carry terminal escape sequences.
 pub fn replace_control_characters(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c }).collect()
+    text.chars()
+        .map(|c| {
+            if c.is_control() && c != '\n' {
+                '\u{fffd}'
+            } else {
+                c
+            }
+        })
+        .collect()
 }
 
 /// The name that a library's enum has in JSON.
 pub fn format_name(value: &impl serde::Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+    serde_json::json!(value)
+        .as_str()
+        .unwrap_or_default()
+        .to_owned()
 }
 
 /// Items separated by commas, as a flag takes them.
 pub fn format_list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 #[cfg(test)]
@@ -78,6 +106,9 @@ mod tests {
     #[test]
     fn separates_thousands() {
         let formatted = [0.0, 999.0, 1e3, 123_456.0, 1_234_567.0, 1e16].map(format_count);
-        assert_eq!(formatted, ["0", "999", "1,000", "123,456", "1,234,567", "1.000000e16"]);
+        assert_eq!(
+            formatted,
+            ["0", "999", "1,000", "123,456", "1,234,567", "1.000000e16"]
+        );
     }
 }

@@ -30,19 +30,31 @@ impl Table {
     /// Each line, the header's first.
     pub fn format_lines(&self) -> Vec<String> {
         let mut table = comfy_table::Table::new();
-        table
-            .load_style(presets::NOTHING)
-            .add_rows((!self.header.is_empty()).then_some(&self.header).into_iter().chain(&self.rows));
+        table.load_style(presets::NOTHING).add_rows(
+            (!self.header.is_empty())
+                .then_some(&self.header)
+                .into_iter()
+                .chain(&self.rows),
+        );
         for (column, alignment) in table.column_iter_mut().zip(self.alignments.chars()) {
             column.set_padding((0, 2));
-            column.set_cell_alignment(if alignment == 'r' { CellAlignment::Right } else { CellAlignment::Left });
+            column.set_cell_alignment(if alignment == 'r' {
+                CellAlignment::Right
+            } else {
+                CellAlignment::Left
+            });
         }
-        table.lines().map(|line| line.trim_end().to_owned()).collect()
+        table
+            .lines()
+            .map(|line| line.trim_end().to_owned())
+            .collect()
     }
 }
 
 impl std::fmt::Display for Table {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.format_lines().iter().try_for_each(|line| writeln!(f, "{line}"))
+        self.format_lines()
+            .iter()
+            .try_for_each(|line| writeln!(f, "{line}"))
     }
 }

@@ -22,8 +22,15 @@ impl TestDirectory {
 
     /// `ROOT` in an argument stands for the repository.
     fn build_command(&self, arguments: &str) -> Command {
-        let (mut command, root) = (Command::new(env!("CARGO_BIN_EXE_gtd")), concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
-        command.current_dir(&self.0).args(arguments.split(' ').map(|argument| argument.replace("ROOT", root)));
+        let (mut command, root) = (
+            Command::new(env!("CARGO_BIN_EXE_gtd")),
+            concat!(env!("CARGO_MANIFEST_DIR"), "/.."),
+        );
+        command.current_dir(&self.0).args(
+            arguments
+                .split(' ')
+                .map(|argument| argument.replace("ROOT", root)),
+        );
         command
     }
 

@@ -9,12 +9,26 @@ use crate::TestDirectory;
 fn reports_are_self_contained_and_keep_names_as_text() {
     let directory = TestDirectory::new();
     directory.run("describe boyan --export p.json", 0);
-    directory.write_file("p.json", &directory.read_file("p.json").replace("\"boyan\"", "\"<script>&\""));
-    for (command, plots) in [("verify p.json --steps 1e4 --algorithm gtd2", 3), ("compare p.json --steps 500", 4)] {
+    directory.write_file(
+        "p.json",
+        &directory
+            .read_file("p.json")
+            .replace("\"boyan\"", "\"<script>&\""),
+    );
+    for (command, plots) in [
+        ("verify p.json --steps 1e4 --algorithm gtd2", 3),
+        ("compare p.json --steps 500", 4),
+    ] {
         directory.run(&format!("{command} --seed 5 --report page.html"), 0);
-        let page = directory.read_file("page.html").replace("http://www.w3.org/2000/svg", "");
+        let page = directory
+            .read_file("page.html")
+            .replace("http://www.w3.org/2000/svg", "");
         assert!(page.contains("&lt;script&gt;&amp;") && page.contains("--seed 5"));
-        assert!(["<script", "http", "src=", "NaN"].iter().all(|text| !page.contains(text)));
+        assert!(
+            ["<script", "http", "src=", "NaN"]
+                .iter()
+                .all(|text| !page.contains(text))
+        );
         assert_eq!(page.matches("<svg").count(), plots);
     }
 }
@@ -31,14 +45,28 @@ fn an_unwritable_path_is_found_before_the_work() {
         "sample baird --steps 1e12 --out gone/log.csv",
         "fit file --gamma 0 --out file",
     ] {
-        assert!(directory.capture_stderr(arguments, 2).contains("cannot write"), "{arguments}");
+        assert!(
+            directory
+                .capture_stderr(arguments, 2)
+                .contains("cannot write"),
+            "{arguments}"
+        );
     }
-    assert_eq!((directory.count_files(), directory.read_file("file").as_str()), (1, "kept"));
+    assert_eq!(
+        (
+            directory.count_files(),
+            directory.read_file("file").as_str()
+        ),
+        (1, "kept")
+    );
 }
 
 #[test]
 fn no_output_replaces_an_input_or_another_output() {
-    let (directory, table) = (TestDirectory::new(), "state,action,next,probability\n0,0,0,1\n");
+    let (directory, table) = (
+        TestDirectory::new(),
+        "state,action,next,probability\n0,0,0,1\n",
+    );
     let problem = r#"{"gamma": 0, "features": [[1]], "behaviour": [[1]], "target": [[1]], "transitions": "t.csv"}"#;
     directory.write_file("p.json", problem);
     directory.write_file("t.csv", table);
@@ -52,7 +80,11 @@ fn no_output_replaces_an_input_or_another_output() {
         directory.run(arguments, 2);
     }
     assert_eq!(
-        (directory.count_files(), directory.read_file("p.json"), directory.read_file("t.csv")),
+        (
+            directory.count_files(),
+            directory.read_file("p.json"),
+            directory.read_file("t.csv")
+        ),
         (2, problem.into(), table.into())
     );
 }
@@ -61,8 +93,17 @@ fn no_output_replaces_an_input_or_another_output() {
 fn a_closed_pipe_ends_quietly() {
     let directory = TestDirectory::new();
     let mut command = directory.build_command("sample baird --steps 1e12");
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child
+        .stdout
+        .take()
+        .unwrap()
+        .read_exact(&mut [0; 100])
+        .unwrap();
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty());
 }
@@ -72,13 +113,30 @@ fn a_closed_pipe_ends_quietly() {
 fn an_interrupt_leaves_the_old_file_and_no_other() {
     let directory = TestDirectory::new();
     directory.write_file("log.csv", "kept");
-    let mut child = directory.build_command("sample baird --steps 1e12 --out log.csv").spawn().unwrap();
+    let mut child = directory
+        .build_command("sample baird --steps 1e12 --out log.csv")
+        .spawn()
+        .unwrap();
     let is_large = |entry: std::fs::DirEntry| entry.metadata().is_ok_and(|found| found.len() > 100);
-    while !std::fs::read_dir(&directory.0).unwrap().flatten().any(is_large) && child.try_wait().unwrap().is_none() {
+    while !std::fs::read_dir(&directory.0)
+        .unwrap()
+        .flatten()
+        .any(is_large)
+        && child.try_wait().unwrap().is_none()
+    {
         std::thread::yield_now();
     }
     let signal = format!("kill -TERM {}", child.id());
-    assert!(std::process::Command::new("sh").args(["-c", &signal]).status().unwrap().success());
-    assert_eq!((child.wait().unwrap().code(), directory.count_files()), (Some(130), 1));
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &signal])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(
+        (child.wait().unwrap().code(), directory.count_files()),
+        (Some(130), 1)
+    );
     assert_eq!(directory.read_file("log.csv"), "kept");
 }

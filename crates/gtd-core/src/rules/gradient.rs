@@ -127,7 +127,11 @@ impl Rule for Tdc {
     }
     #[inline(always)]
     fn direction<N: Number>(&self, signals: Signals<N>) -> Direction<N> {
-        Direction { theta_phi: -signals.compute_correction(), theta_trace: signals.td_error, ..Gtd2.direction(signals) }
+        Direction {
+            theta_phi: -signals.compute_correction(),
+            theta_trace: signals.td_error,
+            ..Gtd2.direction(signals)
+        }
     }
 }
 
@@ -150,7 +154,10 @@ impl Rule for Tdrc {
     }
     #[inline(always)]
     fn direction<N: Number>(&self, signals: Signals<N>) -> Direction<N> {
-        Direction { y_decay: Some(signals.rho.constant(self.kappa)), ..Tdc.direction(signals) }
+        Direction {
+            y_decay: Some(signals.rho.constant(self.kappa)),
+            ..Tdc.direction(signals)
+        }
     }
     fn parameter(&self) -> f64 {
         self.kappa

@@ -63,7 +63,9 @@ impl Algorithm {
     }
 
     fn find_by_name(name: &str) -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().filter(move |algorithm| algorithm.name().eq_ignore_ascii_case(name))
+        Self::ALL
+            .into_iter()
+            .filter(move |algorithm| algorithm.name().eq_ignore_ascii_case(name))
     }
 
     /// The rule of the same name that has `parameter`, and the parameter's canonical name.
@@ -90,12 +92,24 @@ impl FromStr for Algorithm {
     type Err = ParseAlgorithmError;
 
     fn from_str(text: &str) -> Result<Self, ParseAlgorithmError> {
-        let (name, assignment) = text.split_once(':').map_or((text, None), |(name, rest)| (name, Some(rest)));
-        let algorithm = Self::find_by_name(name.trim()).next().ok_or(ParseAlgorithmError::UnknownName)?;
-        let Some(assignment) = assignment else { return Ok(algorithm) };
+        let (name, assignment) = text
+            .split_once(':')
+            .map_or((text, None), |(name, rest)| (name, Some(rest)));
+        let algorithm = Self::find_by_name(name.trim())
+            .next()
+            .ok_or(ParseAlgorithmError::UnknownName)?;
+        let Some(assignment) = assignment else {
+            return Ok(algorithm);
+        };
         let (parameter, value) = assignment.split_once('=').unwrap_or((assignment, ""));
-        let (rule, (_, parameter)) = (algorithm.name(), algorithm.find_parameter(parameter.trim())?);
-        let value = value.trim().parse().map_err(|_| ParseAlgorithmError::InvalidNumber { rule, parameter })?;
+        let (rule, (_, parameter)) = (
+            algorithm.name(),
+            algorithm.find_parameter(parameter.trim())?,
+        );
+        let value = value
+            .trim()
+            .parse()
+            .map_err(|_| ParseAlgorithmError::InvalidNumber { rule, parameter })?;
         algorithm.with_parameter(parameter, value)
     }
 }
@@ -104,7 +118,12 @@ impl FromStr for Algorithm {
 impl fmt::Display for Algorithm {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.parameter_name().filter(|_| !self.is_default()) {
-            Some(parameter) => write!(formatter, "{}:{parameter}={}", self.name(), self.parameter()),
+            Some(parameter) => write!(
+                formatter,
+                "{}:{parameter}={}",
+                self.name(),
+                self.parameter()
+            ),
             None => formatter.pad(self.name()),
         }
     }

@@ -19,7 +19,10 @@ impl Rule for Td {
     }
     #[inline(always)]
     fn direction<N: Number>(&self, signals: Signals<N>) -> Direction<N> {
-        Direction { theta_trace: signals.td_error, ..signals.still() }
+        Direction {
+            theta_trace: signals.td_error,
+            ..signals.still()
+        }
     }
 }
 
@@ -99,9 +102,16 @@ impl Rule for Abtd {
     }
     #[inline(always)]
     fn compute_trace_decay<N: Number>(&self, signals: TraceSignals<N>) -> N {
-        let TraceSignals { lambda: zeta, rho, behaviour_probability, .. } = signals;
+        let TraceSignals {
+            lambda: zeta,
+            rho,
+            behaviour_probability,
+            ..
+        } = signals;
         let (zero, one) = (rho.constant(0.0), rho.constant(1.0));
-        let psi = (zeta + zeta - one).max(zero).mul_add(rho.constant(self.psi_max - 2.0), zeta + zeta);
+        let psi = (zeta + zeta - one)
+            .max(zero)
+            .mul_add(rho.constant(self.psi_max - 2.0), zeta + zeta);
         // νμ = min(ψμ, μ/max(π, μ)).
         (psi * behaviour_probability).min(one / rho.max(one))
     }

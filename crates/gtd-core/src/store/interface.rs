@@ -34,11 +34,21 @@ pub trait Storage {
     const KIND: &'static str;
 
     fn get_feature_count(&self) -> usize;
-    fn read_weight(&self, state: &State<Self::Float>, block: Block, quantity: Quantity, index: usize) -> Self::Float;
+    fn read_weight(
+        &self,
+        state: &State<Self::Float>,
+        block: Block,
+        quantity: Quantity,
+        index: usize,
+    ) -> Self::Float;
     /// Sets θ of a store that has taken no step.
     fn set_initial_theta(&mut self, theta: &[Self::Float]);
     /// Called after `state.iterate_weights` has changed from `previous_weights` between two steps.
-    fn reweight_iterate(&mut self, state: &State<Self::Float>, previous_weights: PerBlock<Self::Float>);
+    fn reweight_iterate(
+        &mut self,
+        state: &State<Self::Float>,
+        previous_weights: PerBlock<Self::Float>,
+    );
     /// Writes the store's contents, in an order that does not depend on its kind of memory.
     fn save_words(&self, write_word: &mut dyn FnMut(u64));
     /// The inverse of `save_words`.
@@ -56,7 +66,8 @@ pub trait Stepping<V>: Storage {
     ) -> Option<Self::Float>;
     fn check_features(&self, name: &'static str, features: V) -> Result<(), Error>;
     /// The inner product of `features` with θ or its sum; not finite if they fail `check_features`.
-    fn dot_theta(&self, state: &State<Self::Float>, quantity: Quantity, features: V) -> Self::Float;
+    fn dot_theta(&self, state: &State<Self::Float>, quantity: Quantity, features: V)
+    -> Self::Float;
 }
 
 /// The position of a batch call.

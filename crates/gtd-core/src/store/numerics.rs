@@ -15,5 +15,6 @@ pub fn add_compensated<T: Float>(addend: &mut T, total: &mut T) {
 /// Whether the squared norms and F are finite after a step. A NaN or an infinity in the input propagates to them.
 #[inline(always)]
 pub fn is_state_finite<T: Float>(state: &RecurrentState<T>, squared_trace: T) -> bool {
-    (state.squared_norms.theta + state.squared_norms.y + state.follow_on + squared_trace).is_finite()
+    (state.squared_norms.theta + state.squared_norms.y + state.follow_on + squared_trace)
+        .is_finite()
 }

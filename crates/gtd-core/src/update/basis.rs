@@ -23,28 +23,43 @@ pub trait Terms {
 pub struct ThetaTerms<R, const TRACES: bool>(PhantomData<R>);
 
 impl<R: Rule, const TRACES: bool> Terms for ThetaTerms<R, TRACES> {
-    const USED: BasisValues<bool> =
-        BasisValues { phi: TRACES || !R::FOLLOWS_DIFFERENCE, difference: true, trace: TRACES };
+    const USED: BasisValues<bool> = BasisValues {
+        phi: TRACES || !R::FOLLOWS_DIFFERENCE,
+        difference: true,
+        trace: TRACES,
+    };
 }
 
 /// The terms of y.
 pub struct YTerms<const TRACES: bool>;
 
 impl<const TRACES: bool> Terms for YTerms<TRACES> {
-    const USED: BasisValues<bool> = BasisValues { phi: true, difference: false, trace: TRACES };
+    const USED: BasisValues<bool> = BasisValues {
+        phi: true,
+        difference: false,
+        trace: TRACES,
+    };
 }
 
 impl<N: Number> BasisValues<N> {
     /// The same value three times.
     #[inline(always)]
     pub fn splat(value: N) -> Self {
-        Self { phi: value, difference: value, trace: value }
+        Self {
+            phi: value,
+            difference: value,
+            trace: value,
+        }
     }
 
     /// Applies `f` to each value.
     #[inline(always)]
     pub fn map<M>(self, f: impl Fn(N) -> M) -> BasisValues<M> {
-        BasisValues { phi: f(self.phi), difference: f(self.difference), trace: f(self.trace) }
+        BasisValues {
+            phi: f(self.phi),
+            difference: f(self.difference),
+            trace: f(self.trace),
+        }
     }
 
     #[inline(always)]
@@ -85,7 +100,10 @@ impl<N: Number> BasisValues<N> {
     /// The trace's entry after a step, given the basis vectors' values at its coordinate.
     #[inline(always)]
     pub fn compute_next_trace(self, decay: N, gain: N) -> N {
-        let (trace, zero) = (self.trace.mul_add(decay, self.phi * gain), gain.constant(0.0));
+        let (trace, zero) = (
+            self.trace.mul_add(decay, self.phi * gain),
+            gain.constant(0.0),
+        );
         // A decaying entry would otherwise turn subnormal, which is many times slower on some CPUs.
         (trace * trace).if_above(zero, trace, zero)
     }
@@ -93,7 +111,11 @@ impl<N: Number> BasisValues<N> {
     /// Every value times `factor`.
     #[inline(always)]
     pub fn scale_by(self, factor: N) -> Self {
-        Self { phi: self.phi * factor, difference: self.difference * factor, trace: self.trace * factor }
+        Self {
+            phi: self.phi * factor,
+            difference: self.difference * factor,
+            trace: self.trace * factor,
+        }
     }
 }
 
@@ -112,7 +134,12 @@ impl<N: Number> Gram<N> {
     /// The same value six times.
     #[inline(always)]
     pub fn splat(value: N) -> Self {
-        Self { phi_phi: value, phi_difference: value, difference_difference: value, trace: BasisValues::splat(value) }
+        Self {
+            phi_phi: value,
+            phi_difference: value,
+            difference_difference: value,
+            trace: BasisValues::splat(value),
+        }
     }
 
     /// Adds the contribution of one coordinate.
@@ -120,7 +147,9 @@ impl<N: Number> Gram<N> {
     pub fn accumulate(&mut self, x: BasisValues<N>) {
         self.phi_phi = x.phi.mul_add(x.phi, self.phi_phi);
         self.phi_difference = x.phi.mul_add(x.difference, self.phi_difference);
-        self.difference_difference = x.difference.mul_add(x.difference, self.difference_difference);
+        self.difference_difference = x
+            .difference
+            .mul_add(x.difference, self.difference_difference);
         self.trace = x.mul_add(x.trace, self.trace);
     }
 }
@@ -138,7 +167,10 @@ impl<N: Number> AffineUpdate<N> {
     /// The identity update, in the number type of `like`.
     #[inline(always)]
     pub fn identity(like: N) -> Self {
-        Self { scale: like.constant(1.0), coefficients: BasisValues::splat(like.constant(0.0)) }
+        Self {
+            scale: like.constant(1.0),
+            coefficients: BasisValues::splat(like.constant(0.0)),
+        }
     }
 
     /// One updated weight, given the basis vectors' values at its coordinate.
@@ -150,16 +182,35 @@ impl<N: Number> AffineUpdate<N> {
     /// This update, followed by a multiplication by `factor`.
     #[inline(always)]
     pub fn scale_by(self, factor: N) -> Self {
-        Self { scale: self.scale * factor, coefficients: self.coefficients.scale_by(factor) }
+        Self {
+            scale: self.scale * factor,
+            coefficients: self.coefficients.scale_by(factor),
+        }
     }
 
     /// The updated weights' inner products with the basis vectors, from those `before` the update.
     #[inline(always)]
-    pub fn compute_products<T: Terms>(&self, before: BasisValues<N>, gram: &Gram<N>) -> BasisValues<N> {
-        let Gram { phi_phi, phi_difference, difference_difference, trace } = *gram;
-        let with_phi = BasisValues { phi: phi_phi, difference: phi_difference, trace: trace.phi };
-        let with_difference =
-            BasisValues { phi: phi_difference, difference: difference_difference, trace: trace.difference };
+    pub fn compute_products<T: Terms>(
+        &self,
+        before: BasisValues<N>,
+        gram: &Gram<N>,
+    ) -> BasisValues<N> {
+        let Gram {
+            phi_phi,
+            phi_difference,
+            difference_difference,
+            trace,
+        } = *gram;
+        let with_phi = BasisValues {
+            phi: phi_phi,
+            difference: phi_difference,
+            trace: trace.phi,
+        };
+        let with_difference = BasisValues {
+            phi: phi_difference,
+            difference: difference_difference,
+            trace: trace.difference,
+        };
         BasisValues {
             phi: self.apply::<T>(before.phi, with_phi),
             difference: self.apply::<T>(before.difference, with_difference),
@@ -169,8 +220,14 @@ impl<N: Number> AffineUpdate<N> {
 
     /// The updated weights' squared norm, without a pass over them.
     #[inline(always)]
-    pub fn compute_squared_norm<T: Terms>(&self, squared_norm: N, before: BasisValues<N>, gram: &Gram<N>) -> N {
+    pub fn compute_squared_norm<T: Terms>(
+        &self,
+        squared_norm: N,
+        before: BasisValues<N>,
+        gram: &Gram<N>,
+    ) -> N {
         let product_sums = before.mul_add(self.scale, self.compute_products::<T>(before, gram));
-        self.coefficients.dot::<T>(product_sums, self.scale * self.scale * squared_norm)
+        self.coefficients
+            .dot::<T>(product_sums, self.scale * self.scale * squared_norm)
     }
 }

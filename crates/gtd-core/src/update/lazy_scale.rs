@@ -21,7 +21,10 @@ impl<N: Number> LazyScale<N> {
     /// `scale` = 1 and `scale_sum` = 0, in the number type of `like`.
     #[inline(always)]
     pub fn new(like: N) -> Self {
-        Self { scale: like.constant(1.0), scale_sum: like.constant(0.0) }
+        Self {
+            scale: like.constant(1.0),
+            scale_sum: like.constant(0.0),
+        }
     }
 
     /// Adds `weight` × the current weights to the sum, then multiplies the weights by `factor`.
@@ -35,7 +38,8 @@ impl<N: Number> LazyScale<N> {
     #[inline(always)]
     pub fn needs_rescaling(&self) -> bool {
         let (squared, limit) = (self.scale * self.scale, MAX_SCALE_RATIO * MAX_SCALE_RATIO);
-        squared.any_above(squared.constant(limit)) | squared.constant(1.0 / limit).any_above(squared)
+        squared.any_above(squared.constant(limit))
+            | squared.constant(1.0 / limit).any_above(squared)
     }
 
     /// One entry's sum over time.

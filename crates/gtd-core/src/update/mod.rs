@@ -14,4 +14,6 @@ pub use lazy_scale::LazyScale;
 pub(crate) use lazy_scale::MAX_SCALE_RATIO;
 pub use per_block::{Block, PerBlock};
 pub use simd_vector::SimdVector;
-pub use step::{Products, RecurrentState, Sample, StepParameters, Update, compute_projection, compute_update};
+pub use step::{
+    Products, RecurrentState, Sample, StepParameters, Update, compute_projection, compute_update,
+};

@@ -33,19 +33,28 @@ impl<T> PerBlock<T> {
     where
         T: Clone,
     {
-        Self { theta: value.clone(), y: value }
+        Self {
+            theta: value.clone(),
+            y: value,
+        }
     }
 
     /// Calls `function` for θ, then for y.
     #[inline(always)]
     pub fn from_fn(mut function: impl FnMut(Block) -> T) -> Self {
-        Self { theta: function(Block::Theta), y: function(Block::Y) }
+        Self {
+            theta: function(Block::Theta),
+            y: function(Block::Y),
+        }
     }
 
     /// Applies `function` to the value of θ, then to that of y.
     #[inline(always)]
     pub fn map<U>(self, mut function: impl FnMut(T) -> U) -> PerBlock<U> {
-        PerBlock { theta: function(self.theta), y: function(self.y) }
+        PerBlock {
+            theta: function(self.theta),
+            y: function(self.y),
+        }
     }
 }
 

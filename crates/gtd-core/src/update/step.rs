@@ -30,7 +30,11 @@ impl<N: Number> Products<N> {
     /// `value` for every product.
     #[inline(always)]
     pub fn splat(value: N) -> Self {
-        Self { theta: BasisValues::splat(value), y: BasisValues::splat(value), gram: Gram::splat(value) }
+        Self {
+            theta: BasisValues::splat(value),
+            y: BasisValues::splat(value),
+            gram: Gram::splat(value),
+        }
     }
 
     /// The element-wise sum: the products over two disjoint ranges of features.
@@ -53,7 +57,11 @@ impl<N: Number> Products<N> {
             difference_difference: f(left.difference_difference, right.difference_difference),
             trace: left.trace.zip(right.trace, f),
         };
-        Products { theta: self.theta.zip(other.theta, f), y: self.y.zip(other.y, f), gram }
+        Products {
+            theta: self.theta.zip(other.theta, f),
+            y: self.y.zip(other.y, f),
+            gram,
+        }
     }
 }
 
@@ -84,7 +92,14 @@ impl<N: Number> RecurrentState<N> {
     #[inline(always)]
     pub fn new(squared_theta: N) -> Self {
         let zero = squared_theta.constant(0.0);
-        Self { squared_norms: PerBlock { theta: squared_theta, y: zero }, trace_decay: zero, follow_on: zero }
+        Self {
+            squared_norms: PerBlock {
+                theta: squared_theta,
+                y: zero,
+            },
+            trace_decay: zero,
+            follow_on: zero,
+        }
     }
 
     /// Ends the episode, so that the next step discards the trace and F.
@@ -115,7 +130,13 @@ impl<N: Number> Update<N> {
     #[inline(always)]
     pub fn identity(like: N) -> Self {
         let (identity, zero) = (AffineUpdate::identity(like), like.constant(0.0));
-        Self { theta: identity, y: identity, trace_decay: identity.scale, trace_gain: zero, td_error: zero }
+        Self {
+            theta: identity,
+            y: identity,
+            trace_decay: identity.scale,
+            trace_gain: zero,
+            td_error: zero,
+        }
     }
 
     /// The same update with the constant 1 for both scales, if both equal 1. Constant folding then removes a quarter
@@ -124,7 +145,13 @@ impl<N: Number> Update<N> {
     pub fn with_unit_scales(&self) -> Option<Self> {
         let scale = self.theta.scale.constant(1.0);
         let is_unscaled = self.theta.scale.all_equal(scale) & self.y.scale.all_equal(scale);
-        let (theta, y) = (AffineUpdate { scale, ..self.theta }, AffineUpdate { scale, ..self.y });
+        let (theta, y) = (
+            AffineUpdate {
+                scale,
+                ..self.theta
+            },
+            AffineUpdate { scale, ..self.y },
+        );
         is_unscaled.then_some(Self { theta, y, ..*self })
     }
 
@@ -132,7 +159,11 @@ impl<N: Number> Update<N> {
     #[inline(always)]
     pub(crate) fn bound_squared_trace<const TRACES: bool>(&self, gram: &Gram<N>) -> N {
         let (decay, gain) = (self.trace_decay, self.trace_gain);
-        if TRACES { decay * decay * gram.trace.trace + gain * gain * gram.phi_phi } else { gain.constant(-0.0) }
+        if TRACES {
+            decay * decay * gram.trace.trace + gain * gain * gram.phi_phi
+        } else {
+            gain.constant(-0.0)
+        }
     }
 }
 
@@ -160,9 +191,18 @@ pub fn compute_update<R: Rule, N: Number, const TRACES: bool>(
     state: &mut RecurrentState<N>,
     is_projected: bool,
 ) -> Update<N> {
-    let Sample { discount, rho, behaviour_probability, .. } = sample;
+    let Sample {
+        discount,
+        rho,
+        behaviour_probability,
+        ..
+    } = sample;
     let (zero, one) = (rho.constant(0.0), rho.constant(1.0));
-    let (lambda, trace_decay) = if TRACES { (parameters.lambda, rho * state.trace_decay) } else { (zero, zero) };
+    let (lambda, trace_decay) = if TRACES {
+        (parameters.lambda, rho * state.trace_decay)
+    } else {
+        (zero, zero)
+    };
     let mut trace_gain = rho;
     if rule.is_emphatic() {
         let follow_on = state.follow_on + one;
@@ -171,12 +211,25 @@ pub fn compute_update<R: Rule, N: Number, const TRACES: bool>(
     }
     if TRACES {
         let target_probability = rho * behaviour_probability;
-        let signals = TraceSignals { lambda, rho, target_probability, behaviour_probability };
+        let signals = TraceSignals {
+            lambda,
+            rho,
+            target_probability,
+            behaviour_probability,
+        };
         state.trace_decay = discount * rule.compute_trace_decay(signals);
     }
 
-    let step =
-        Step::<R, N, TRACES> { rule, parameters, sample, products, lambda, trace_decay, trace_gain, is_projected };
+    let step = Step::<R, N, TRACES> {
+        rule,
+        parameters,
+        sample,
+        products,
+        lambda,
+        trace_decay,
+        trace_gain,
+        is_projected,
+    };
     let mut updates = step.evaluate_rule(products.theta, products.y, None);
     if rule.uses_midpoint() {
         let PerBlock { theta, y } = step.project_updates(updates, &mut { state.squared_norms });
@@ -187,7 +240,13 @@ pub fn compute_update<R: Rule, N: Number, const TRACES: bool>(
         );
     }
     let PerBlock { theta, y } = step.project_updates(updates, &mut state.squared_norms);
-    Update { theta, y, trace_decay, trace_gain, td_error: sample.reward - products.theta.difference }
+    Update {
+        theta,
+        y,
+        trace_decay,
+        trace_gain,
+        td_error: sample.reward - products.theta.difference,
+    }
 }
 
 /// The inputs that the midpoint and the final update share.
@@ -217,7 +276,11 @@ impl<R: Rule, N: Number, const TRACES: bool> Step<'_, R, N, TRACES> {
         let direction = self.rule.direction(Signals {
             td_error: self.sample.reward - theta.difference,
             phi_y: y.phi,
-            trace_y: if TRACES { decay.mul_add(y.trace, gain * y.phi) } else { gain * y.phi },
+            trace_y: if TRACES {
+                decay.mul_add(y.trace, gain * y.phi)
+            } else {
+                gain * y.phi
+            },
             rho: self.sample.rho,
             lambda: self.lambda,
         });
@@ -232,17 +295,30 @@ impl<R: Rule, N: Number, const TRACES: bool> Step<'_, R, N, TRACES> {
             difference: gain.constant(0.0),
             trace: direction.y_trace * decay,
         };
-        let (PerBlock { theta: alpha, y: beta }, one) = (self.parameters.step_sizes, gain.constant(1.0));
+        let (
+            PerBlock {
+                theta: alpha,
+                y: beta,
+            },
+            one,
+        ) = (self.parameters.step_sizes, gain.constant(1.0));
         let (y_scale, y) = match (direction.y_decay, y_midpoint) {
             (None, _) => (one, y),
             (Some(decay), None) => (beta.mul_add(-decay, one), y),
-            (Some(decay), Some(midpoint)) => {
-                (beta.mul_add(-decay * midpoint.scale, one), midpoint.coefficients.mul_add(-decay, y))
-            }
+            (Some(decay), Some(midpoint)) => (
+                beta.mul_add(-decay * midpoint.scale, one),
+                midpoint.coefficients.mul_add(-decay, y),
+            ),
         };
         PerBlock {
-            theta: AffineUpdate { scale: one, coefficients: theta.scale_by(alpha) },
-            y: AffineUpdate { scale: y_scale, coefficients: y.scale_by(beta) },
+            theta: AffineUpdate {
+                scale: one,
+                coefficients: theta.scale_by(alpha),
+            },
+            y: AffineUpdate {
+                scale: y_scale,
+                coefficients: y.scale_by(beta),
+            },
         }
     }
 
@@ -261,7 +337,11 @@ impl<R: Rule, N: Number, const TRACES: bool> Step<'_, R, N, TRACES> {
             );
             project_update(&mut theta, &mut squared_norms.theta, squared_radii.theta);
             if R::USES_Y {
-                squared_norms.y = y.compute_squared_norm::<YTerms<TRACES>>(squared_norms.y, products.y, &products.gram);
+                squared_norms.y = y.compute_squared_norm::<YTerms<TRACES>>(
+                    squared_norms.y,
+                    products.y,
+                    &products.gram,
+                );
                 project_update(&mut y, &mut squared_norms.y, squared_radii.y);
             }
         }
@@ -270,7 +350,11 @@ impl<R: Rule, N: Number, const TRACES: bool> Step<'_, R, N, TRACES> {
 }
 
 #[inline(always)]
-fn project_update<N: Number>(update: &mut AffineUpdate<N>, squared_norm: &mut N, squared_radius: N) {
+fn project_update<N: Number>(
+    update: &mut AffineUpdate<N>,
+    squared_norm: &mut N,
+    squared_radius: N,
+) {
     if squared_norm.any_above(squared_radius) {
         let factor;
         (factor, *squared_norm) = compute_projection(*squared_norm, squared_radius);

@@ -1,7 +1,9 @@
 //! The registry of rules, their parameters, and rules that a user defines.
 
 use gtd_core::rule::{Direction, Signals, TraceSignals};
-use gtd_core::{Abtd, Algorithm, Dense, EtdBeta, Learner, Number, Options, Rule, Td, Tdrc, Transition};
+use gtd_core::{
+    Abtd, Algorithm, Dense, EtdBeta, Learner, Number, Options, Rule, Td, Tdrc, Transition,
+};
 
 use crate::scenario::list_rules;
 
@@ -11,14 +13,20 @@ fn every_rule_parses_from_its_display() {
         assert_eq!(rule.to_string().parse(), Ok(rule));
     }
     assert_eq!(Algorithm::Tdrc(Tdrc::default()).to_string(), "tdrc");
-    assert_eq!(Algorithm::EtdBeta(EtdBeta::default()).to_string(), "etd:beta=0.5");
+    assert_eq!(
+        Algorithm::EtdBeta(EtdBeta::default()).to_string(),
+        "etd:beta=0.5"
+    );
 }
 
 #[test]
 fn parses_named_parameters() {
     for (text, expected) in [
         ("tdrc:kappa=0.7", Algorithm::Tdrc(Tdrc { kappa: 0.7 })),
-        (" TDRC : Kappa = 1e-2 ", Algorithm::Tdrc(Tdrc { kappa: 0.01 })),
+        (
+            " TDRC : Kappa = 1e-2 ",
+            Algorithm::Tdrc(Tdrc { kappa: 0.01 }),
+        ),
         ("etd", Algorithm::Etd),
         ("etd:beta=0", Algorithm::EtdBeta(EtdBeta { beta: 0.0 })),
         ("abtd", Algorithm::Abtd(Abtd { psi_max: 2.0 })),
@@ -31,14 +39,32 @@ fn parses_named_parameters() {
 #[test]
 fn rejects_invalid_rule_texts() {
     for (text, expected) in [
-        ("", "expected one of gtd, gtd2, gtd2-mp, td, tdc, tdrc, etd, gtd-mp, vtrace, tree-backup, abtd"),
+        (
+            "",
+            "expected one of gtd, gtd2, gtd2-mp, td, tdc, tdrc, etd, gtd-mp, vtrace, tree-backup, abtd",
+        ),
         ("td:kappa=1", "td has no parameter"),
-        ("tdrc:beta=1", "unknown parameter of tdrc: expected tdrc:kappa=NUMBER"),
+        (
+            "tdrc:beta=1",
+            "unknown parameter of tdrc: expected tdrc:kappa=NUMBER",
+        ),
         ("etd:", "unknown parameter of etd: expected etd:beta=NUMBER"),
-        ("tdrc:kappa", "kappa must be a number: expected tdrc:kappa=NUMBER"),
-        ("tdrc:kappa=1:kappa=2", "kappa must be a number: expected tdrc:kappa=NUMBER"),
-        ("tdrc:kappa=-5", "kappa must be finite and at least 0, got -5"),
-        ("abtd:psi_max=nan", "psi_max must be finite and at least 0, got NaN"),
+        (
+            "tdrc:kappa",
+            "kappa must be a number: expected tdrc:kappa=NUMBER",
+        ),
+        (
+            "tdrc:kappa=1:kappa=2",
+            "kappa must be a number: expected tdrc:kappa=NUMBER",
+        ),
+        (
+            "tdrc:kappa=-5",
+            "kappa must be finite and at least 0, got -5",
+        ),
+        (
+            "abtd:psi_max=nan",
+            "psi_max must be finite and at least 0, got NaN",
+        ),
         ("etd:beta=1.5", "beta must be between 0 and 1, got 1.5"),
     ] {
         let message = text.parse::<Algorithm>().unwrap_err().to_string();
@@ -53,7 +79,10 @@ fn kappa_sets_the_fixed_point_of_y() {
         let options = Options::new(0.0).y_step(0.125).averaged();
         let mut learner = Learner::new(Tdrc { kappa }, Dense::vec(1).unwrap(), options).unwrap();
         (0..400).for_each(|_| _ = learner.step(Transition::terminal(&[1.0_f64], 1.0)).unwrap());
-        assert!((learner.y().next().unwrap() - 1.0 / (1.0 + kappa)).abs() < 1e-14, "kappa {kappa}");
+        assert!(
+            (learner.y().next().unwrap() - 1.0 / (1.0 + kappa)).abs() < 1e-14,
+            "kappa {kappa}"
+        );
         assert_eq!(learner.predict(&[1.0]), Ok(0.0));
     }
 }
@@ -70,7 +99,9 @@ impl Rule for CustomDecay {
         Td.direction(signals)
     }
     fn compute_trace_decay<N: Number>(&self, signals: TraceSignals<N>) -> N {
-        (signals.target_probability - signals.behaviour_probability).abs().min(signals.lambda)
+        (signals.target_probability - signals.behaviour_probability)
+            .abs()
+            .min(signals.lambda)
     }
     fn needs_probabilities(&self) -> bool {
         true
@@ -81,9 +112,18 @@ impl Rule for CustomDecay {
 #[test]
 fn custom_rule_sets_its_trace_decay() {
     for (lambda, decay) in [(0.75, 0.25), (0.125, 0.125)] {
-        let mut learner = Learner::new(CustomDecay, Dense::vec(2).unwrap(), Options::new(1.0).lambda(lambda)).unwrap();
-        learner.step(Transition::new(&[1.0, 0.0], 0.0, &[0.0, 1.0], 0.5).probabilities(0.25, 0.5)).unwrap();
-        learner.step(Transition::terminal(&[0.0, 1.0], 1.0).probabilities(1.0, 1.0)).unwrap();
+        let mut learner = Learner::new(
+            CustomDecay,
+            Dense::vec(2).unwrap(),
+            Options::new(1.0).lambda(lambda),
+        )
+        .unwrap();
+        learner
+            .step(Transition::new(&[1.0, 0.0], 0.0, &[0.0, 1.0], 0.5).probabilities(0.25, 0.5))
+            .unwrap();
+        learner
+            .step(Transition::terminal(&[0.0, 1.0], 1.0).probabilities(1.0, 1.0))
+            .unwrap();
         assert!(learner.theta().eq([0.25 * decay, 1.0]));
     }
 }

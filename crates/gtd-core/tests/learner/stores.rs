@@ -1,6 +1,8 @@
 //! Every store, number type and SIMD path against the reference implementation.
 
-use gtd_core::{Algorithm, Dense, Float, Gtd, Gtd2, Gtd2Mp, Learner, Reads, Rule, SimdPath, Sparse, Store};
+use gtd_core::{
+    Algorithm, Dense, Float, Gtd, Gtd2, Gtd2Mp, Learner, Reads, Rule, SimdPath, Sparse, Store,
+};
 use gtd_core::{DenseArray, Etd, GtdMp, SparseArray, Td, Tdc};
 use gtd_testkit::{ReferenceLearner, dot, is_close, make_seeded_config};
 use proptest::prelude::*;
@@ -16,23 +18,42 @@ fn assert_matches_reference<E, T: Float, S: Reads<E> + Store<Float = T>>(
     tolerance: f64,
 ) {
     let initial_theta = [(0, 0.5 * scenario.radius_theta.min(1.0))];
-    let reference =
-        ReferenceLearner::new(&scenario.rule.to_string(), scenario.lambda, &scenario.densify_entries(&initial_theta));
+    let reference = ReferenceLearner::new(
+        &scenario.rule.to_string(),
+        scenario.lambda,
+        &scenario.densify_entries(&initial_theta),
+    );
     let mut reference = reference.projected(scenario.radius_theta, scenario.radius_y);
-    let learner = Learner::new(rule, store, scenario.make_options()).unwrap().on_path(path);
-    let (mut learner, mut factor) = (learner.starting_at(&scenario.densify_entries(&initial_theta)).unwrap(), 1.0);
+    let learner = Learner::new(rule, store, scenario.make_options())
+        .unwrap()
+        .on_path(path);
+    let (mut learner, mut factor) = (
+        learner
+            .starting_at(&scenario.densify_entries(&initial_theta))
+            .unwrap(),
+        1.0,
+    );
     for (step, row) in scenario.sample_rows(1202).iter().enumerate() {
-        if let Some(&(_, new_factor)) = [(701, 0.5), (801, 0.0), (810, 1.25)].iter().find(|change| change.0 == step) {
+        if let Some(&(_, new_factor)) = [(701, 0.5), (801, 0.0), (810, 1.25)]
+            .iter()
+            .find(|change| change.0 == step)
+        {
             let (theta, y) = scenario.make_schedules(new_factor);
             learner.set_step_sizes(theta, y).unwrap();
             factor = new_factor;
         }
         let expected = scenario.apply_to_reference(&mut reference, row, step, factor);
         let td_error = row.apply_to_learner(&mut learner, &encode);
-        assert!((td_error - expected).abs() <= tolerance * (10.0 + expected.abs()), "TD error {step} on {path}");
+        assert!(
+            (td_error - expected).abs() <= tolerance * (10.0 + expected.abs()),
+            "TD error {step} on {path}"
+        );
         if [2, 3, 600, 1200, 1201].contains(&step) {
             let (mean_theta, mean_y) = (reference.compute_mean_theta(), reference.compute_mean_y());
-            let (actual, expected) = (read_vectors(&learner), [&reference.theta, &reference.y, &mean_theta, &mean_y]);
+            let (actual, expected) = (
+                read_vectors(&learner),
+                [&reference.theta, &reference.y, &mean_theta, &mean_y],
+            );
             for (index, expected) in expected.into_iter().enumerate() {
                 let actual = &actual[index];
                 assert!(
@@ -49,11 +70,21 @@ fn assert_matches_reference<E, T: Float, S: Reads<E> + Store<Float = T>>(
 
 fn check_dense<T: Float>(scenario: &Scenario, rule: impl Rule, path: SimdPath, tolerance: f64) {
     let encode = |entries: &[_]| scenario.densify_entries::<T>(entries);
-    assert_matches_reference(scenario, (rule, Dense::vec(scenario.feature_count).unwrap(), path), encode, tolerance);
+    assert_matches_reference(
+        scenario,
+        (rule, Dense::vec(scenario.feature_count).unwrap(), path),
+        encode,
+        tolerance,
+    );
 }
 
 fn check_sparse<T: Float>(scenario: &Scenario, rule: impl Rule, tolerance: f64) {
-    let encode = |entries: &[(usize, f64)]| entries.iter().map(|&(j, x)| (j as u32, T::from_f64(x))).collect();
+    let encode = |entries: &[(usize, f64)]| {
+        entries
+            .iter()
+            .map(|&(j, x)| (j as u32, T::from_f64(x)))
+            .collect()
+    };
     let store = Sparse::vec(scenario.feature_count).unwrap();
     assert_matches_reference(scenario, (rule, store, SimdPath::best()), encode, tolerance);
 }

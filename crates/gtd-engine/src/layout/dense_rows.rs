@@ -25,29 +25,56 @@ impl<'a, V: Vector> RunRows<'a, V> for DenseRows<V> {
     fn new(tables: &Tables<'a, V>, run_count: usize) -> Self {
         let mut theta = Vec::new();
         tables.append_vectors(&tables.problem.initial_theta, &mut theta);
-        let row: Vec<_> = theta.into_iter().map(|theta| PerBlock { theta, y: tables.zero }).collect();
-        Self { entries: row.repeat(run_count), row_length: row.len(), partial: [StateTerms::splat(tables.zero); _] }
+        let row: Vec<_> = theta
+            .into_iter()
+            .map(|theta| PerBlock {
+                theta,
+                y: tables.zero,
+            })
+            .collect();
+        Self {
+            entries: row.repeat(run_count),
+            row_length: row.len(),
+            partial: [StateTerms::splat(tables.zero); _],
+        }
     }
 
     /// Six loads, two stores and six multiply-adds for each vector.
     #[inline(always)]
-    fn apply_and_measure(&mut self, features: &Self::Features, coefficients: &StateTerms<V>, states: LaneStates<'_>) {
-        let (features, like, mut remaining) = (&features[..], coefficients.y_phi, &mut self.entries[..]);
+    fn apply_and_measure(
+        &mut self,
+        features: &Self::Features,
+        coefficients: &StateTerms<V>,
+        states: LaneStates<'_>,
+    ) {
+        let (features, like, mut remaining) =
+            (&features[..], coefficients.y_phi, &mut self.entries[..]);
         let row_length = self.row_length.clamp(1, features[0].len());
         for_each_lane!(V, lane, {
-            let Some(entries) = remaining.split_off_mut(..row_length) else { return };
+            let Some(entries) = remaining.split_off_mut(..row_length) else {
+                return;
+            };
             let coefficients = StateTerms {
                 theta_phi: like.constant(coefficients.theta_phi.as_slice()[lane]),
                 theta_next: like.constant(coefficients.theta_next.as_slice()[lane]),
                 y_phi: like.constant(coefficients.y_phi.as_slice()[lane]),
             };
             let (previous, current) = (states.get_previous(lane), states.get_current(lane));
-            let (previous_phi, previous_next) =
-                (features[usize::from(previous.state)], features[usize::from(previous.next_state)]);
-            let (phi, next_phi) = (features[usize::from(current.state)], features[usize::from(current.next_state)]);
+            let (previous_phi, previous_next) = (
+                features[usize::from(previous.state)],
+                features[usize::from(previous.next_state)],
+            );
+            let (phi, next_phi) = (
+                features[usize::from(current.state)],
+                features[usize::from(current.next_state)],
+            );
             let mut products = StateTerms::splat(like.constant(0.0));
             for position in 0..row_length {
-                let updated = coefficients.apply(entries[position], previous_phi[position], previous_next[position]);
+                let updated = coefficients.apply(
+                    entries[position],
+                    previous_phi[position],
+                    previous_next[position],
+                );
                 products.accumulate(updated, phi[position], next_phi[position]);
                 entries[position] = updated;
             }
@@ -59,16 +86,24 @@ impl<'a, V: Vector> RunRows<'a, V> for DenseRows<V> {
     fn get_products(&self) -> StateTerms<V> {
         let [mut with_phi, mut with_next] = [[self.partial[0].y_phi; MAX_LANES]; 2];
         for_each_lane!(V, lane, {
-            with_phi[lane] = add_adjacent::<V, 1>(self.partial[lane].theta_phi, self.partial[lane].y_phi);
+            with_phi[lane] =
+                add_adjacent::<V, 1>(self.partial[lane].theta_phi, self.partial[lane].y_phi);
             with_next[lane] = self.partial[lane].theta_next;
         });
         let ([theta_phi, y_phi], [even, odd]) = (reduce_pairs(&with_phi), reduce_pairs(&with_next));
-        StateTerms { theta_phi, theta_next: even + odd, y_phi }
+        StateTerms {
+            theta_phi,
+            theta_next: even + odd,
+            y_phi,
+        }
     }
 
     fn get_entry(&self, lane: usize, feature: usize) -> PerBlock<f64> {
         let entries = &self.entries[lane * self.row_length + feature / V::LANES];
-        PerBlock { theta: entries.theta.as_slice()[feature % V::LANES], y: entries.y.as_slice()[feature % V::LANES] }
+        PerBlock {
+            theta: entries.theta.as_slice()[feature % V::LANES],
+            y: entries.y.as_slice()[feature % V::LANES],
+        }
     }
 
     fn scale_entries(&mut self, factors: PerBlock<V>) {
@@ -77,16 +112,27 @@ impl<'a, V: Vector> RunRows<'a, V> for DenseRows<V> {
             || {
                 for (lane, row) in self.entries.chunks_exact_mut(self.row_length).enumerate() {
                     let PerBlock { theta, y } = factors;
-                    let (theta, y) = (theta.constant(theta.as_slice()[lane]), y.constant(y.as_slice()[lane]));
+                    let (theta, y) = (
+                        theta.constant(theta.as_slice()[lane]),
+                        y.constant(y.as_slice()[lane]),
+                    );
                     for entries in row {
-                        *entries = PerBlock { theta: entries.theta * theta, y: entries.y * y };
+                        *entries = PerBlock {
+                            theta: entries.theta * theta,
+                            y: entries.y * y,
+                        };
                     }
                 }
             },
         );
     }
 
-    fn subtract_features(tables: &Tables<'a, V>, state: usize, [theta, y]: [f64; 2], sums: &mut [[f64; 2]]) {
+    fn subtract_features(
+        tables: &Tables<'a, V>,
+        state: usize,
+        [theta, y]: [f64; 2],
+        sums: &mut [[f64; 2]],
+    ) {
         for (sum, value) in sums.iter_mut().zip(tables.problem.get_row(state)) {
             *sum = [sum[0] - theta * value, sum[1] - y * value];
         }

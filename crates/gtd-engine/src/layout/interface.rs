@@ -30,14 +30,22 @@ pub struct StateTerms<V> {
 impl<V: Vector> StateTerms<V> {
     #[inline(always)]
     pub fn splat(value: V) -> Self {
-        Self { theta_phi: value, theta_next: value, y_phi: value }
+        Self {
+            theta_phi: value,
+            theta_next: value,
+            y_phi: value,
+        }
     }
 
     /// The coefficients of an update, by Δφ = φ − γφ′.
     #[inline(always)]
     pub fn from_updates(theta: &AffineUpdate<V>, y: &AffineUpdate<V>, minus_gamma: V) -> Self {
         let (phi, difference) = (theta.coefficients.phi, theta.coefficients.difference);
-        Self { theta_phi: phi + difference, theta_next: difference * minus_gamma, y_phi: y.coefficients.phi }
+        Self {
+            theta_phi: phi + difference,
+            theta_next: difference * minus_gamma,
+            y_phi: y.coefficients.phi,
+        }
     }
 
     #[inline(always)]
@@ -62,7 +70,9 @@ impl<V: Vector> StateTerms<V> {
     #[inline(always)]
     pub fn apply(self, weights: PerBlock<V>, phi: V, next_phi: V) -> PerBlock<V> {
         PerBlock {
-            theta: self.theta_next.mul_add(next_phi, self.theta_phi.mul_add(phi, weights.theta)),
+            theta: self
+                .theta_next
+                .mul_add(next_phi, self.theta_phi.mul_add(phi, weights.theta)),
             y: self.y_phi.mul_add(phi, weights.y),
         }
     }

@@ -12,7 +12,8 @@ use crate::state::GroupState;
 use crate::steps::{Steps, SumSchedule};
 use crate::tables::{InterleavedTable, ScalarPairs, Tables};
 use crate::vector::{
-    MAX_LANES, Vector, build_vector, for_each_lane, gather_pairs, get_pair, reduce_pairs, swap_pairs, transpose_pairs,
+    MAX_LANES, Vector, build_vector, for_each_lane, gather_pairs, get_pair, reduce_pairs,
+    swap_pairs, transpose_pairs,
 };
 
 /// A rule, with the loop over [`InterleavedGroup::apply_and_measure`].
@@ -45,7 +46,8 @@ impl<V: Vector> InterleavedGroup<V> {
         self.scales = transpose_pairs(theta.scale, y.scale);
         self.coefficients = transpose_pairs(theta.coefficients.difference, y.coefficients.phi);
         if !R::FOLLOWS_DIFFERENCE {
-            self.swapped_coefficients = transpose_pairs(theta.coefficients.phi, y.scale.constant(0.0));
+            self.swapped_coefficients =
+                transpose_pairs(theta.coefficients.phi, y.scale.constant(0.0));
         }
     }
 
@@ -59,7 +61,8 @@ impl<V: Vector> InterleavedGroup<V> {
         is_summed: bool,
     ) -> (Sample<V>, Products<V>) {
         let zero = self.scales[0].constant(-0.0);
-        let [mut previous_rows, mut rows] = [[&table[..InterleavedTable::MAX_ROW_LENGTH]; MAX_LANES]; 2];
+        let [mut previous_rows, mut rows] =
+            [[&table[..InterleavedTable::MAX_ROW_LENGTH]; MAX_LANES]; 2];
         let [mut partial, mut swapped_partial] = [[zero; MAX_LANES]; 2];
         for_each_lane!(V, lane, {
             let row_offsets = &self.row_offsets[lane][usize::from(offset)..];
@@ -79,13 +82,16 @@ impl<V: Vector> InterleavedGroup<V> {
                     let vectors = &mut vectors[position * 2 * V::LANES..][..2 * V::LANES];
                     let first = InterleavedTable::HEADER_LENGTH + position * V::LANES;
                     for lane in $lanes {
-                        let (previous, current) =
-                            (zero.load(&previous_rows[lane][first..]), zero.load(&rows[lane][first..]));
+                        let (previous, current) = (
+                            zero.load(&previous_rows[lane][first..]),
+                            zero.load(&rows[lane][first..]),
+                        );
                         let before = vectors[lane];
                         let mut after = coefficients[lane].mul_add(previous, scales[lane] * before);
                         if const { !R::FOLLOWS_DIFFERENCE } {
                             after = swapped[lane].mul_add(swap_pairs(previous), after);
-                            swapped_partial[lane] = after.mul_add(swap_pairs(current), swapped_partial[lane]);
+                            swapped_partial[lane] =
+                                after.mul_add(swap_pairs(current), swapped_partial[lane]);
                         }
                         vectors[lane] = after;
                         partial[lane] = after.mul_add(current, partial[lane]);
@@ -132,14 +138,20 @@ impl<V: Vector> InterleavedGroup<V> {
     /// The weights (`first` = 0) or sums (`first` = `V::LANES`) of one feature, by run.
     fn get_feature(&self, feature: usize, block: Block, first: usize) -> impl Fn(usize) -> f64 {
         let element = 2 * feature + usize::from(block == Block::Y);
-        move |lane| self.vectors[element / V::LANES * 2 * V::LANES + first + lane].as_slice()[element % V::LANES]
+        move |lane| {
+            self.vectors[element / V::LANES * 2 * V::LANES + first + lane].as_slice()
+                [element % V::LANES]
+        }
     }
 }
 
 /// The constant length leaves one bounds check for the whole row.
 #[inline(always)]
 fn get_row(table: &[f64], row_offset: u32) -> &[f64] {
-    let max_offset = table.len().checked_sub(InterleavedTable::MAX_ROW_LENGTH).expect("the table is padded");
+    let max_offset = table
+        .len()
+        .checked_sub(InterleavedTable::MAX_ROW_LENGTH)
+        .expect("the table is padded");
     assert!(row_offset as usize <= max_offset);
     &table[row_offset as usize..][..InterleavedTable::MAX_ROW_LENGTH]
 }
@@ -152,9 +164,18 @@ pub struct InterleavedLayout<'a, V> {
 }
 
 impl<'a, V: Vector> InterleavedLayout<'a, V> {
-    pub fn new(tables: &'a Tables<'a, V>, group_count: usize, executor: Box<dyn InterleavedExecutor<V>>) -> Self {
+    pub fn new(
+        tables: &'a Tables<'a, V>,
+        group_count: usize,
+        executor: Box<dyn InterleavedExecutor<V>>,
+    ) -> Self {
         let (zero, mut row, mut vectors) = (tables.zero, Vec::new(), Vec::new());
-        let pairs: Vec<_> = tables.problem.initial_theta.iter().map(|&theta| [theta, 0.0]).collect();
+        let pairs: Vec<_> = tables
+            .problem
+            .initial_theta
+            .iter()
+            .map(|&theta| [theta, 0.0])
+            .collect();
         tables.append_vectors(pairs.as_flattened(), &mut row);
         for weights in row {
             vectors.resize(vectors.len() + V::LANES, weights);
@@ -187,13 +208,19 @@ impl<V: Vector> Layout<V> for InterleavedLayout<'_, V> {
             #[inline(always)]
             || {
                 for (group, weights) in groups.iter().zip(&mut self.groups) {
-                    for (lane, row_offsets) in weights.row_offsets[..group.learner_count].iter_mut().enumerate() {
-                        steps.convert_ids(group.first_run as usize + lane, row_offsets, |id| id.wrapping_mul(stride));
+                    for (lane, row_offsets) in weights.row_offsets[..group.learner_count]
+                        .iter_mut()
+                        .enumerate()
+                    {
+                        steps.convert_ids(group.first_run as usize + lane, row_offsets, |id| {
+                            id.wrapping_mul(stride)
+                        });
                     }
                 }
             },
         );
-        self.executor.run_steps(groups, &mut self.groups, self.table, steps);
+        self.executor
+            .run_steps(groups, &mut self.groups, self.table, steps);
     }
 
     fn read_weights(&self, group: usize, block: Block, weights: &mut [V]) {
@@ -206,7 +233,9 @@ impl<V: Vector> Layout<V> for InterleavedLayout<'_, V> {
         for (feature, total) in totals.iter_mut().enumerate() {
             for block in Block::ALL {
                 let get_sum = self.groups[group].get_feature(feature, block, V::LANES);
-                total[block] = build_vector(self.zero, |lane| total[block].as_slice()[lane] + get_sum(lane));
+                total[block] = build_vector(self.zero, |lane| {
+                    total[block].as_slice()[lane] + get_sum(lane)
+                });
             }
         }
         for vectors in self.groups[group].vectors.chunks_exact_mut(2 * V::LANES) {

@@ -36,20 +36,30 @@ impl<V: Vector> GroupScales<V> {
 
     #[inline(always)]
     pub fn get_scales(&self) -> PerBlock<V> {
-        PerBlock { theta: self.blocks.theta.scale, y: self.blocks.y.scale }
+        PerBlock {
+            theta: self.blocks.theta.scale,
+            y: self.blocks.y.scale,
+        }
     }
 
     #[inline(always)]
     pub fn get_scale_sums(&self) -> PerBlock<V> {
-        PerBlock { theta: self.blocks.theta.scale_sum, y: self.blocks.y.scale_sum }
+        PerBlock {
+            theta: self.blocks.theta.scale_sum,
+            y: self.blocks.y.scale_sum,
+        }
     }
 
     /// Adds the current iterate to the sums if `is_summed`, then applies the scales of `update`.
     #[inline(always)]
     pub fn advance(&mut self, update: &Update<V>, is_summed: bool) {
-        for (block, factor) in [(Block::Theta, update.theta.scale), (Block::Y, update.y.scale)] {
+        for (block, factor) in [
+            (Block::Theta, update.theta.scale),
+            (Block::Y, update.y.scale),
+        ] {
             if is_summed {
-                self.blocks[block].scale_sum = self.blocks[block].scale_sum + self.blocks[block].scale;
+                self.blocks[block].scale_sum =
+                    self.blocks[block].scale_sum + self.blocks[block].scale;
             }
             if !factor.all_equal(factor.constant(1.0)) {
                 self.multiply(block, factor);
@@ -61,8 +71,10 @@ impl<V: Vector> GroupScales<V> {
     #[inline(always)]
     pub fn project(&mut self, group: &mut GroupState<V>) {
         for block in Block::ALL {
-            let (squared_norm, squared_radius) =
-                (&mut group.recurrent.squared_norms[block], group.parameters.squared_radii[block]);
+            let (squared_norm, squared_radius) = (
+                &mut group.recurrent.squared_norms[block],
+                group.parameters.squared_radii[block],
+            );
             if squared_norm.any_above(squared_radius) {
                 let factor;
                 (factor, *squared_norm) = compute_projection(*squared_norm, squared_radius);
@@ -85,9 +97,15 @@ impl<V: Vector> GroupScales<V> {
             return false;
         }
         let (PerBlock { theta, y }, reciprocals) = (self.get_scales(), self.reciprocals);
-        let squares =
-            theta.mul_add(theta, y * y) + reciprocals.theta.mul_add(reciprocals.theta, reciprocals.y * reciprocals.y);
-        let ratio = if schedule == SumSchedule::Never { MAX_UNSUMMED_SCALE_RATIO } else { MAX_SUMMED_SCALE_RATIO };
+        let squares = theta.mul_add(theta, y * y)
+            + reciprocals
+                .theta
+                .mul_add(reciprocals.theta, reciprocals.y * reciprocals.y);
+        let ratio = if schedule == SumSchedule::Never {
+            MAX_UNSUMMED_SCALE_RATIO
+        } else {
+            MAX_SUMMED_SCALE_RATIO
+        };
         squares.any_above(squares.constant(ratio * ratio))
     }
 }

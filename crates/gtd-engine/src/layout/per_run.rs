@@ -43,12 +43,22 @@ pub trait RunRows<'a, V> {
     fn get_features(tables: &'a Tables<'a, V>) -> Self::Features;
     fn new(tables: &Tables<'a, V>, run_count: usize) -> Self;
     /// Adds `coefficients` times the previous φ and φ′, and computes the products with the current ones.
-    fn apply_and_measure(&mut self, features: &Self::Features, coefficients: &StateTerms<V>, states: LaneStates<'_>);
+    fn apply_and_measure(
+        &mut self,
+        features: &Self::Features,
+        coefficients: &StateTerms<V>,
+        states: LaneStates<'_>,
+    );
     fn get_products(&self) -> StateTerms<V>;
     fn get_entry(&self, lane: usize, feature: usize) -> PerBlock<f64>;
     fn scale_entries(&mut self, factors: PerBlock<V>);
     /// `sums` −= `multiples` × φ(`state`).
-    fn subtract_features(tables: &Tables<'a, V>, state: usize, multiples: [f64; 2], sums: &mut [[f64; 2]]);
+    fn subtract_features(
+        tables: &Tables<'a, V>,
+        state: usize,
+        multiples: [f64; 2],
+        sums: &mut [[f64; 2]],
+    );
 }
 
 struct GroupWeights<V, R> {
@@ -68,12 +78,21 @@ impl<'a, V: Vector, R: RunRows<'a, V>> GroupWeights<V, R> {
     #[cold]
     #[inline(never)]
     fn apply_scales(&mut self) {
-        let (scale_sums, feature_count) = (self.scales.get_scale_sums(), self.sums.len() / self.run_count);
+        let (scale_sums, feature_count) = (
+            self.scales.get_scale_sums(),
+            self.sums.len() / self.run_count,
+        );
         for lane in 0..self.run_count {
             let scale_sum = scale_sums.map(|sums| sums.as_slice()[lane]);
-            for (feature, sum) in self.sums[lane * feature_count..][..feature_count].iter_mut().enumerate() {
+            for (feature, sum) in self.sums[lane * feature_count..][..feature_count]
+                .iter_mut()
+                .enumerate()
+            {
                 let entry = self.rows.get_entry(lane, feature);
-                *sum = [sum[0] + scale_sum.theta * entry.theta, sum[1] + scale_sum.y * entry.y];
+                *sum = [
+                    sum[0] + scale_sum.theta * entry.theta,
+                    sum[1] + scale_sum.y * entry.y,
+                ];
             }
         }
         self.rows.scale_entries(self.scales.get_scales());
@@ -82,13 +101,19 @@ impl<'a, V: Vector, R: RunRows<'a, V>> GroupWeights<V, R> {
 }
 
 #[inline(always)]
-fn add_sum_offsets<V: Vector>(sum_offsets: &mut [[f64; 2]], changes: StateTerms<V>, states: LaneStates<'_>) {
+fn add_sum_offsets<V: Vector>(
+    sum_offsets: &mut [[f64; 2]],
+    changes: StateTerms<V>,
+    states: LaneStates<'_>,
+) {
     let pairs = transpose_pairs(changes.theta_phi, changes.y_phi);
     for_each_lane!(V, lane, {
-        let (States { state, next_state }, change) = (states.get_previous(lane), get_pair(&pairs, lane));
+        let (States { state, next_state }, change) =
+            (states.get_previous(lane), get_pair(&pairs, lane));
         let offset = &mut sum_offsets[usize::from(state) * V::LANES + lane];
         *offset = [offset[0] + change[0], offset[1] + change[1]];
-        sum_offsets[usize::from(next_state) * V::LANES + lane][0] += changes.theta_next.as_slice()[lane];
+        sum_offsets[usize::from(next_state) * V::LANES + lane][0] +=
+            changes.theta_next.as_slice()[lane];
     });
 }
 
@@ -116,7 +141,12 @@ impl<'a, V: Vector, R: RunRows<'a, V>> PerRunLayout<'a, V, R> {
             sum_offsets: allocate((tables.problem.get_state_count() + 1) * V::LANES),
             sums: allocate(group.learner_count * tables.problem.get_feature_count()),
         };
-        Self { features: R::get_features(tables), tables, groups: groups.iter().map(build_weights).collect(), executor }
+        Self {
+            features: R::get_features(tables),
+            tables,
+            groups: groups.iter().map(build_weights).collect(),
+            executor,
+        }
     }
 }
 
@@ -126,13 +156,20 @@ impl<'a, V: Vector, R: RunRows<'a, V>> Layout<V> for PerRunLayout<'a, V, R> {
     }
 
     fn run_steps(&mut self, groups: &mut [GroupState<V>], steps: &Steps<'_>) {
-        let (like, states, gamma) = (self.tables.zero, &self.tables.states[..], self.tables.problem.gamma);
+        let (like, states, gamma) = (
+            self.tables.zero,
+            &self.tables.states[..],
+            self.tables.problem.gamma,
+        );
         for (group, weights) in groups.iter().zip(&mut self.groups) {
             for (lane, block) in weights.states[..group.learner_count].iter_mut().enumerate() {
-                steps.convert_ids(group.first_run as usize + lane, block, |id| states[id as usize]);
+                steps.convert_ids(group.first_run as usize + lane, block, |id| {
+                    states[id as usize]
+                });
             }
         }
-        let (features, all_weights, executor) = (&self.features, &mut self.groups[..], &*self.executor);
+        let (features, all_weights, executor) =
+            (&self.features, &mut self.groups[..], &*self.executor);
         let must_project = steps.is_projected && executor.defers_projection();
         like.vectorize(
             #[inline(always)]
@@ -145,9 +182,16 @@ impl<'a, V: Vector, R: RunRows<'a, V>> Layout<V> for PerRunLayout<'a, V, R> {
                         if weights.scales.needs_rescaling(steps.sum_schedule) {
                             weights.apply_scales();
                         }
-                        let coefficients = StateTerms::from_updates(&group.update.theta, &group.update.y, minus_gamma)
-                            .scale_by(weights.scales.reciprocals);
-                        let states = LaneStates { blocks: &weights.states, offset };
+                        let coefficients = StateTerms::from_updates(
+                            &group.update.theta,
+                            &group.update.y,
+                            minus_gamma,
+                        )
+                        .scale_by(weights.scales.reciprocals);
+                        let states = LaneStates {
+                            blocks: &weights.states,
+                            offset,
+                        };
                         if is_summed {
                             add_sum_offsets(
                                 &mut weights.sum_offsets,
@@ -160,8 +204,21 @@ impl<'a, V: Vector, R: RunRows<'a, V>> Layout<V> for PerRunLayout<'a, V, R> {
                             weights.scales.project(group);
                         }
                     }
-                    for GroupWeights { rows, coefficients, states, .. } in &mut *all_weights {
-                        rows.apply_and_measure(features, coefficients, LaneStates { blocks: states, offset });
+                    for GroupWeights {
+                        rows,
+                        coefficients,
+                        states,
+                        ..
+                    } in &mut *all_weights
+                    {
+                        rows.apply_and_measure(
+                            features,
+                            coefficients,
+                            LaneStates {
+                                blocks: states,
+                                offset,
+                            },
+                        );
                     }
                     for (group, weights) in groups.iter_mut().zip(&*all_weights) {
                         weights
@@ -177,11 +234,21 @@ impl<'a, V: Vector, R: RunRows<'a, V>> Layout<V> for PerRunLayout<'a, V, R> {
     }
 
     fn read_weights(&self, group: usize, block: Block, weights: &mut [V]) {
-        let GroupWeights { rows, scales, run_count, .. } = &self.groups[group];
+        let GroupWeights {
+            rows,
+            scales,
+            run_count,
+            ..
+        } = &self.groups[group];
         let scales = scales.blocks[block].scale.as_slice();
         for (feature, weight) in weights.iter_mut().enumerate() {
-            let read_lane =
-                |lane| if lane < *run_count { scales[lane] * rows.get_entry(lane, feature)[block] } else { 0.0 };
+            let read_lane = |lane| {
+                if lane < *run_count {
+                    scales[lane] * rows.get_entry(lane, feature)[block]
+                } else {
+                    0.0
+                }
+            };
             *weight = build_vector(self.tables.zero, read_lane);
         }
     }
@@ -199,9 +266,15 @@ impl<'a, V: Vector, R: RunRows<'a, V>> Layout<V> for PerRunLayout<'a, V, R> {
         }
         for (feature, total) in totals.iter_mut().enumerate() {
             for (index, block) in Block::ALL.into_iter().enumerate() {
-                let get_sum =
-                    |lane| weights.sums.get(lane * feature_count + feature).map_or(0.0, |sum: &[f64; 2]| sum[index]);
-                total[block] = build_vector(self.tables.zero, |lane| total[block].as_slice()[lane] + get_sum(lane));
+                let get_sum = |lane| {
+                    weights
+                        .sums
+                        .get(lane * feature_count + feature)
+                        .map_or(0.0, |sum: &[f64; 2]| sum[index])
+                };
+                total[block] = build_vector(self.tables.zero, |lane| {
+                    total[block].as_slice()[lane] + get_sum(lane)
+                });
             }
         }
         weights.sums.fill([0.0; 2]);

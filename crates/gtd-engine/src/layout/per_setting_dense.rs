@@ -41,11 +41,22 @@ impl<'a, V: Vector> PerSettingDenseLayout<'a, V> {
     ) -> Self {
         let (zero, theta) = (tables.zero, &tables.problem.initial_theta);
         let build_weights = |_| GroupWeights {
-            weights: theta.iter().map(|&theta| PerBlock { theta: zero.constant(theta), y: zero }).collect(),
+            weights: theta
+                .iter()
+                .map(|&theta| PerBlock {
+                    theta: zero.constant(theta),
+                    y: zero,
+                })
+                .collect(),
             sums: vec![PerBlock::splat(zero); theta.len()],
             trace: vec![zero; theta.len()],
         };
-        Self { tables, groups: (0..group_count).map(build_weights).collect(), has_traces, executor }
+        Self {
+            tables,
+            groups: (0..group_count).map(build_weights).collect(),
+            has_traces,
+            executor,
+        }
     }
 
     fn run_loop<const TRACES: bool>(&mut self, groups: &mut [GroupState<V>], steps: &Steps<'_>) {
@@ -65,9 +76,19 @@ impl<'a, V: Vector> PerSettingDenseLayout<'a, V> {
                         #[inline(always)]
                         |group, weights, rows| {
                             let products = match group.update.with_unit_scales() {
-                                _ if is_summed => weights.run_pass::<TRACES, true>(group.update, rows, minus_gamma),
-                                Some(update) if !TRACES => weights.run_pass::<false, false>(update, rows, minus_gamma),
-                                _ => weights.run_pass::<TRACES, false>(group.update, rows, minus_gamma),
+                                _ if is_summed => weights.run_pass::<TRACES, true>(
+                                    group.update,
+                                    rows,
+                                    minus_gamma,
+                                ),
+                                Some(update) if !TRACES => {
+                                    weights.run_pass::<false, false>(update, rows, minus_gamma)
+                                }
+                                _ => weights.run_pass::<TRACES, false>(
+                                    group.update,
+                                    rows,
+                                    minus_gamma,
+                                ),
                             };
                             products.states.store_products(group, minus_gamma);
                             if TRACES {
@@ -93,39 +114,84 @@ impl<V: Vector> GroupWeights<V> {
     fn run_pass<const TRACES: bool, const SUM: bool>(
         &mut self,
         update: Update<V>,
-        StepRows { previous_phi, previous_next, phi, next_phi }: StepRows<'_, f64>,
+        StepRows {
+            previous_phi,
+            previous_next,
+            phi,
+            next_phi,
+        }: StepRows<'_, f64>,
         minus_gamma: V,
     ) -> Accumulators<V> {
         let (length, zero) = (phi.len(), minus_gamma.constant(0.0));
         let weights = &mut self.weights[..length];
-        let sums = if SUM { &mut self.sums[..length] } else { &mut [] };
-        let traces = if TRACES { &mut self.trace[..length] } else { &mut [] };
+        let sums = if SUM {
+            &mut self.sums[..length]
+        } else {
+            &mut []
+        };
+        let traces = if TRACES {
+            &mut self.trace[..length]
+        } else {
+            &mut []
+        };
         let coefficients = StateTerms::from_updates(&update.theta, &update.y, minus_gamma);
         let (states, weights_trace) = (StateTerms::splat(zero), PerBlock::splat(zero));
-        let [mut even, mut odd] = [Accumulators { states, weights_trace, trace: BasisValues::splat(zero) }; 2];
+        let [mut even, mut odd] = [Accumulators {
+            states,
+            weights_trace,
+            trace: BasisValues::splat(zero),
+        }; 2];
         macro_rules! update_feature {
             ($feature:expr, $products:ident) => {
-                let (before, previous_phi) = (weights[$feature], zero.constant(previous_phi[$feature]));
-                let (phi, next_phi) = (zero.constant(phi[$feature]), zero.constant(next_phi[$feature]));
-                let scaled = PerBlock { theta: before.theta * update.theta.scale, y: before.y * update.y.scale };
-                let mut after = coefficients.apply(scaled, previous_phi, zero.constant(previous_next[$feature]));
+                let (before, previous_phi) =
+                    (weights[$feature], zero.constant(previous_phi[$feature]));
+                let (phi, next_phi) = (
+                    zero.constant(phi[$feature]),
+                    zero.constant(next_phi[$feature]),
+                );
+                let scaled = PerBlock {
+                    theta: before.theta * update.theta.scale,
+                    y: before.y * update.y.scale,
+                };
+                let mut after = coefficients.apply(
+                    scaled,
+                    previous_phi,
+                    zero.constant(previous_next[$feature]),
+                );
                 if TRACES {
-                    let previous = BasisValues { phi: previous_phi, difference: zero, trace: traces[$feature] };
-                    after.theta = update.theta.coefficients.trace.mul_add(previous.trace, after.theta);
+                    let previous = BasisValues {
+                        phi: previous_phi,
+                        difference: zero,
+                        trace: traces[$feature],
+                    };
+                    after.theta = update
+                        .theta
+                        .coefficients
+                        .trace
+                        .mul_add(previous.trace, after.theta);
                     after.y = update.y.coefficients.trace.mul_add(previous.trace, after.y);
                     let trace = previous.compute_next_trace(update.trace_decay, update.trace_gain);
                     traces[$feature] = trace;
                     let PerBlock { theta, y } = $products.weights_trace;
-                    $products.weights_trace =
-                        PerBlock { theta: after.theta.mul_add(trace, theta), y: after.y.mul_add(trace, y) };
-                    $products.trace = BasisValues { phi, difference: next_phi, trace }.mul_add(trace, $products.trace);
+                    $products.weights_trace = PerBlock {
+                        theta: after.theta.mul_add(trace, theta),
+                        y: after.y.mul_add(trace, y),
+                    };
+                    $products.trace = BasisValues {
+                        phi,
+                        difference: next_phi,
+                        trace,
+                    }
+                    .mul_add(trace, $products.trace);
                 }
                 weights[$feature] = after;
                 $products.states.accumulate(after, phi, next_phi);
                 if SUM {
                     let PerBlock { theta, y } = sums[$feature];
-                    sums[$feature] =
-                        PerBlock { theta: theta + (before.theta + after.theta), y: y + (before.y + after.y) };
+                    sums[$feature] = PerBlock {
+                        theta: theta + (before.theta + after.theta),
+                        y: y + (before.y + after.y),
+                    };
                 }
             };
         }
@@ -140,7 +206,10 @@ impl<V: Vector> GroupWeights<V> {
             update_feature!(feature, even);
             feature += 1;
         }
-        Accumulators { states: even.states.add_terms(odd.states), ..even }
+        Accumulators {
+            states: even.states.add_terms(odd.states),
+            ..even
+        }
     }
 }
 
@@ -150,11 +219,18 @@ impl<V: Vector> Layout<V> for PerSettingDenseLayout<'_, V> {
     }
 
     fn run_steps(&mut self, groups: &mut [GroupState<V>], steps: &Steps<'_>) {
-        if self.has_traces { self.run_loop::<true>(groups, steps) } else { self.run_loop::<false>(groups, steps) }
+        if self.has_traces {
+            self.run_loop::<true>(groups, steps)
+        } else {
+            self.run_loop::<false>(groups, steps)
+        }
     }
 
     fn read_weights(&self, group: usize, block: Block, weights: &mut [V]) {
-        weights.iter_mut().zip(&self.groups[group].weights).for_each(|(weight, stored)| *weight = stored[block]);
+        weights
+            .iter_mut()
+            .zip(&self.groups[group].weights)
+            .for_each(|(weight, stored)| *weight = stored[block]);
     }
 
     fn flush_sums(&mut self, group: usize, totals: &mut [PerBlock<V>]) {
@@ -163,7 +239,10 @@ impl<V: Vector> Layout<V> for PerSettingDenseLayout<'_, V> {
             #[inline(always)]
             || {
                 for (total, sum) in totals.iter_mut().zip(&mut self.groups[group].sums) {
-                    *total = PerBlock { theta: total.theta + sum.theta, y: total.y + sum.y };
+                    *total = PerBlock {
+                        theta: total.theta + sum.theta,
+                        y: total.y + sum.y,
+                    };
                     *sum = PerBlock::splat(zero);
                 }
             },

@@ -48,7 +48,8 @@ impl<V: Vector> GroupWeights<V> {
         like.vectorize(
             #[inline(always)]
             || {
-                let PerBlock { theta, y } = std::mem::replace(&mut self.scales, GroupScales::new(like)).blocks;
+                let PerBlock { theta, y } =
+                    std::mem::replace(&mut self.scales, GroupScales::new(like)).blocks;
                 for (entry, offset) in self.entries.iter_mut().zip(&mut self.sum_offsets) {
                     theta.apply_scale(&mut entry.theta, &mut offset.theta);
                     y.apply_scale(&mut entry.y, &mut offset.y);
@@ -65,45 +66,74 @@ impl<V: Vector> GroupWeights<V> {
         is_summed: bool,
         minus_gamma: V,
     ) {
-        let mut coefficients = StateTerms::from_updates(&group.update.theta, &group.update.y, minus_gamma);
+        let mut coefficients =
+            StateTerms::from_updates(&group.update.theta, &group.update.y, minus_gamma);
         let (is_scaled, scales) = (self.scales.is_scaled, self.scales.get_scales());
         if is_scaled {
             coefficients = coefficients.scale_by(self.scales.reciprocals);
         }
         add_features(&mut self.entries, coefficients, rows);
         if is_summed {
-            add_features(&mut self.sum_offsets, coefficients.scale_by(self.scales.get_scale_sums()), rows);
+            add_features(
+                &mut self.sum_offsets,
+                coefficients.scale_by(self.scales.get_scale_sums()),
+                rows,
+            );
         }
         if TRACES {
-            let (products, squared_norm) = self.advance_trace(&group.update, rows.previous_phi, is_summed);
+            let (products, squared_norm) =
+                self.advance_trace(&group.update, rows.previous_phi, is_summed);
             group.products.theta.trace = products.theta * scales.theta;
             group.products.y.trace = products.y * scales.y;
             group.products.gram.trace.trace = squared_norm;
         }
 
-        let (entries, trace, zero) = (&self.entries[..], &self.trace.values[..], minus_gamma.constant(0.0));
+        let (entries, trace, zero) = (
+            &self.entries[..],
+            &self.trace.values[..],
+            minus_gamma.constant(0.0),
+        );
         let (mut products, mut trace_phi, mut trace_next) = (StateTerms::splat(zero), zero, zero);
         for (entry, next) in rows.phi.iter().zip(rows.next_phi) {
             let (value, next_value) = (zero.constant(entry.value), zero.constant(next.value));
-            products.theta_phi = entries[entry.index].theta.mul_add(value, products.theta_phi);
+            products.theta_phi = entries[entry.index]
+                .theta
+                .mul_add(value, products.theta_phi);
             products.y_phi = entries[entry.index].y.mul_add(value, products.y_phi);
-            products.theta_next = entries[next.index].theta.mul_add(next_value, products.theta_next);
+            products.theta_next = entries[next.index]
+                .theta
+                .mul_add(next_value, products.theta_next);
             if TRACES {
                 trace_phi = trace[entry.index].mul_add(value, trace_phi);
                 trace_next = trace[next.index].mul_add(next_value, trace_next);
             }
         }
-        if is_scaled { products.scale_by(scales) } else { products }.store_products(group, minus_gamma);
+        if is_scaled {
+            products.scale_by(scales)
+        } else {
+            products
+        }
+        .store_products(group, minus_gamma);
         if TRACES {
             let stored = &mut group.products.gram.trace;
-            (stored.phi, stored.difference) = (trace_phi, trace_next.mul_add(minus_gamma, trace_phi));
+            (stored.phi, stored.difference) =
+                (trace_phi, trace_next.mul_add(minus_gamma, trace_phi));
         }
     }
 
     /// Moves v along the trace, advances the trace by `previous_phi`, and returns its products with v and itself.
     #[inline(always)]
-    fn advance_trace(&mut self, update: &Update<V>, previous_phi: &[Entry], is_summed: bool) -> (PerBlock<V>, V) {
-        let SparseTrace { values, metadata, live_features } = &mut self.trace;
+    fn advance_trace(
+        &mut self,
+        update: &Update<V>,
+        previous_phi: &[Entry],
+        is_summed: bool,
+    ) -> (PerBlock<V>, V) {
+        let SparseTrace {
+            values,
+            metadata,
+            live_features,
+        } = &mut self.trace;
         let (entries, sum_offsets) = (&mut self.entries[..], &mut self.sum_offsets[..]);
         let (values, metadata) = (&mut values[..entries.len()], &mut metadata[..entries.len()]);
         for &Entry { index, value } in previous_phi.iter().filter(|entry| entry.value != 0.0) {
@@ -111,7 +141,11 @@ impl<V: Vector> GroupWeights<V> {
                 live_features.push(index as u32);
             }
             let cutoff = TRACE_CUTOFF * value;
-            metadata[index] = TraceMetadata { pending_value: value, squared_cutoff: cutoff * cutoff, is_live: true };
+            metadata[index] = TraceMetadata {
+                pending_value: value,
+                squared_cutoff: cutoff * cutoff,
+                is_live: true,
+            };
         }
         let (reciprocals, scale_sums) = (self.scales.reciprocals, self.scales.get_scale_sums());
         let theta = update.theta.coefficients.trace * reciprocals.theta;
@@ -121,18 +155,30 @@ impl<V: Vector> GroupWeights<V> {
         let live = &mut live_features[..];
         for position in 0..live.len() {
             let feature = live[position] as usize;
-            let (entry, previous, metadata) = (&mut entries[feature], values[feature], &mut metadata[feature]);
-            *entry = PerBlock { theta: theta.mul_add(previous, entry.theta), y: y.mul_add(previous, entry.y) };
+            let (entry, previous, metadata) = (
+                &mut entries[feature],
+                values[feature],
+                &mut metadata[feature],
+            );
+            *entry = PerBlock {
+                theta: theta.mul_add(previous, entry.theta),
+                y: y.mul_add(previous, entry.y),
+            };
             if is_summed {
                 let offset = &mut sum_offsets[feature];
                 offset.theta = (theta * scale_sums.theta).mul_add(previous, offset.theta);
                 offset.y = (y * scale_sums.y).mul_add(previous, offset.y);
             }
-            let trace = previous.mul_add(decay, gain * zero.constant(std::mem::take(&mut metadata.pending_value)));
+            let trace = previous.mul_add(
+                decay,
+                gain * zero.constant(std::mem::take(&mut metadata.pending_value)),
+            );
             let (square, squared_cutoff) = (trace * trace, zero.constant(metadata.squared_cutoff));
             let trace = square.if_above(squared_cutoff, trace, zero);
-            products =
-                PerBlock { theta: entry.theta.mul_add(trace, products.theta), y: entry.y.mul_add(trace, products.y) };
+            products = PerBlock {
+                theta: entry.theta.mul_add(trace, products.theta),
+                y: entry.y.mul_add(trace, products.y),
+            };
             (values[feature], squared_norm) = (trace, squared_norm + square);
             metadata.is_live = square.any_above(squared_cutoff);
             live[live_count] = feature as u32;
@@ -144,11 +190,22 @@ impl<V: Vector> GroupWeights<V> {
 }
 
 #[inline(always)]
-fn add_features<V: Vector>(vectors: &mut [PerBlock<V>], coefficients: StateTerms<V>, rows: StepRows<'_, Entry>) {
-    let StateTerms { theta_phi, theta_next, y_phi } = coefficients;
+fn add_features<V: Vector>(
+    vectors: &mut [PerBlock<V>],
+    coefficients: StateTerms<V>,
+    rows: StepRows<'_, Entry>,
+) {
+    let StateTerms {
+        theta_phi,
+        theta_next,
+        y_phi,
+    } = coefficients;
     for (entry, next) in rows.previous_phi.iter().zip(rows.previous_next) {
         let (vector, value) = (&mut vectors[entry.index], y_phi.constant(entry.value));
-        *vector = PerBlock { theta: theta_phi.mul_add(value, vector.theta), y: y_phi.mul_add(value, vector.y) };
+        *vector = PerBlock {
+            theta: theta_phi.mul_add(value, vector.theta),
+            y: y_phi.mul_add(value, vector.y),
+        };
         let theta = &mut vectors[next.index].theta;
         *theta = theta_next.mul_add(y_phi.constant(next.value), *theta);
     }
@@ -173,7 +230,13 @@ impl<'a, V: Vector> PerSettingSparseLayout<'a, V> {
         let trace_length = if has_traces { theta.len() } else { 0 };
         let build_weights = |_| GroupWeights {
             scales: GroupScales::new(zero),
-            entries: theta.iter().map(|&theta| PerBlock { theta: zero.constant(theta), y: zero }).collect(),
+            entries: theta
+                .iter()
+                .map(|&theta| PerBlock {
+                    theta: zero.constant(theta),
+                    y: zero,
+                })
+                .collect(),
             sum_offsets: vec![PerBlock::splat(zero); theta.len()],
             trace: SparseTrace {
                 values: vec![zero; trace_length],
@@ -182,7 +245,13 @@ impl<'a, V: Vector> PerSettingSparseLayout<'a, V> {
             },
         };
         let groups = (0..group_count).map(build_weights).collect();
-        Self { tables, features: tables.get_sparse_rows(), groups, has_traces, executor }
+        Self {
+            tables,
+            features: tables.get_sparse_rows(),
+            groups,
+            has_traces,
+            executor,
+        }
     }
 
     fn run_loop<const TRACES: bool>(&mut self, groups: &mut [GroupState<V>], steps: &Steps<'_>) {
@@ -222,11 +291,18 @@ impl<V: Vector> Layout<V> for PerSettingSparseLayout<'_, V> {
     }
 
     fn run_steps(&mut self, groups: &mut [GroupState<V>], steps: &Steps<'_>) {
-        if self.has_traces { self.run_loop::<true>(groups, steps) } else { self.run_loop::<false>(groups, steps) }
+        if self.has_traces {
+            self.run_loop::<true>(groups, steps)
+        } else {
+            self.run_loop::<false>(groups, steps)
+        }
     }
 
     fn read_weights(&self, group: usize, block: Block, weights: &mut [V]) {
-        let (entries, scale) = (&self.groups[group].entries, self.groups[group].scales.blocks[block].scale);
+        let (entries, scale) = (
+            &self.groups[group].entries,
+            self.groups[group].scales.blocks[block].scale,
+        );
         scale.vectorize(
             #[inline(always)]
             || {
@@ -244,7 +320,10 @@ impl<V: Vector> Layout<V> for PerSettingSparseLayout<'_, V> {
             #[inline(always)]
             || {
                 for (total, offset) in totals.iter_mut().zip(&mut weights.sum_offsets) {
-                    *total = PerBlock { theta: total.theta - offset.theta, y: total.y - offset.y };
+                    *total = PerBlock {
+                        theta: total.theta - offset.theta,
+                        y: total.y - offset.y,
+                    };
                     *offset = PerBlock::splat(zero);
                 }
             },

@@ -44,11 +44,20 @@ impl Number for EightLanes {
     }
     #[inline(never)]
     fn if_above(self, limit: Self, above: Self, otherwise: Self) -> Self {
-        Self(from_fn(|lane| if self.0[lane] > limit.0[lane] { above.0[lane] } else { otherwise.0[lane] }))
+        Self(from_fn(|lane| {
+            if self.0[lane] > limit.0[lane] {
+                above.0[lane]
+            } else {
+                otherwise.0[lane]
+            }
+        }))
     }
     #[inline(never)]
     fn any_above(self, limit: Self) -> bool {
-        self.0.iter().zip(&limit.0).any(|(value, limit)| value > limit)
+        self.0
+            .iter()
+            .zip(&limit.0)
+            .any(|(value, limit)| value > limit)
     }
     #[inline(never)]
     fn all_equal(self, other: Self) -> bool {

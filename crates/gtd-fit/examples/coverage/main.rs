@@ -22,7 +22,11 @@ fn list_studies() -> Result<Vec<Study<'static>>, Failure> {
     }
     studies.extend([
         make_study("problems/frozen-lake-8x8.json", 5_000, None, None),
-        Study { problem: "chain-50", length: Length::Trajectory(20_000), horizon: None },
+        Study {
+            problem: "chain-50",
+            length: Length::Trajectory(20_000),
+            horizon: None,
+        },
         make_study("random-walk-off-policy", 1_000, Some(8), None),
         make_study("collision", 1_000, Some(4), None),
         make_study("random-walk-tabular", 1_000, Some(8), Some(8)),
@@ -34,24 +38,43 @@ fn list_studies() -> Result<Vec<Study<'static>>, Failure> {
 
 fn main() -> Result<(), Failure> {
     let mut arguments = std::env::args().skip(1);
-    let (log_count, filter) =
-        (arguments.next().map_or(Ok(1_000), |count| count.parse())?, arguments.next().unwrap_or_default());
+    let (log_count, filter) = (
+        arguments.next().map_or(Ok(1_000), |count| count.parse())?,
+        arguments.next().unwrap_or_default(),
+    );
     println!(
         "| problem | log | features | labels | one constant | no probabilities | difference |\n|---|---|---|---|---|---|---|"
     );
-    for study in list_studies()?.into_iter().filter(|study| study.problem.contains(&filter)) {
+    for study in list_studies()?
+        .into_iter()
+        .filter(|study| study.problem.contains(&filter))
+    {
         let log = match study.length {
-            Length::Episodes { count, time_limit: None } => count.to_string(),
-            Length::Episodes { count, time_limit: Some(time_limit) } => format!("{count} × {time_limit}"),
+            Length::Episodes {
+                count,
+                time_limit: None,
+            } => count.to_string(),
+            Length::Episodes {
+                count,
+                time_limit: Some(time_limit),
+            } => format!("{count} × {time_limit}"),
             Length::Trajectory(row_count) => format!("1 × {row_count}"),
         };
         print!(
             "| `{}` | {log}{} |",
             study.problem,
-            study.horizon.map(|horizon| format!(", horizon {horizon}")).unwrap_or_default()
+            study
+                .horizon
+                .map(|horizon| format!(", horizon {horizon}"))
+                .unwrap_or_default()
         );
         let mut min_difference_coverage = 1.0_f64;
-        for columns in [Columns::Features, Columns::Labels, Columns::Constant, Columns::Actions] {
+        for columns in [
+            Columns::Features,
+            Columns::Labels,
+            Columns::Constant,
+            Columns::Actions,
+        ] {
             let outcome = study.measure_coverage(columns, log_count)?;
             min_difference_coverage = min_difference_coverage.min(outcome.difference_coverage);
             print!(

@@ -34,7 +34,11 @@ enum Source {
     /// By label.
     Tables([Vec<f64>; 2]),
     /// A column of weights for each fold, unless it has a constant, and their products with the batch's vectors.
-    Weights { probes: Mat<f64>, constants: [Option<f64>; 2], products: Mat<f64> },
+    Weights {
+        probes: Mat<f64>,
+        constants: [Option<f64>; 2],
+        products: Mat<f64>,
+    },
 }
 
 pub struct Baseline {
@@ -47,30 +51,53 @@ pub struct Baseline {
 
 impl Baseline {
     /// `dimension` is the number of labels or of features.
-    pub fn new(fold_values: FoldValues, totals: &PolicyTotals, dimension: usize, range: ValueRange) -> Self {
-        let WeightedTotals { weight, reward, terminal_weight } = totals.weighted;
-        let [mean_reward, termination_rate] = [reward, terminal_weight].map(|sum| sum / weight.max(f64::MIN_POSITIVE));
+    pub fn new(
+        fold_values: FoldValues,
+        totals: &PolicyTotals,
+        dimension: usize,
+        range: ValueRange,
+    ) -> Self {
+        let WeightedTotals {
+            weight,
+            reward,
+            terminal_weight,
+        } = totals.weighted;
+        let [mean_reward, termination_rate] =
+            [reward, terminal_weight].map(|sum| sum / weight.max(f64::MIN_POSITIVE));
         let mean_discount = range.gamma * (1.0 - termination_rate).max(0.0);
         // The fixed point of one constant feature. One number cannot overfit, so both folds share it.
-        let constant = Some(mean_reward / (1.0 - mean_discount)).filter(|value| value.is_finite()).unwrap_or(0.0);
+        let constant = Some(mean_reward / (1.0 - mean_discount))
+            .filter(|value| value.is_finite())
+            .unwrap_or(0.0);
         let source = match fold_values {
-            FoldValues::Labels([first, second]) => {
-                Source::Tables([second, first].map(|values| values.unwrap_or_else(|| vec![constant; dimension])))
-            }
+            FoldValues::Labels([first, second]) => Source::Tables(
+                [second, first].map(|values| values.unwrap_or_else(|| vec![constant; dimension])),
+            ),
             FoldValues::Weights(thetas) => Source::Weights {
-                probes: Mat::from_fn(dimension, 2, |j, fold| thetas[1 - fold].as_ref().map_or(0.0, |theta| theta[j])),
+                probes: Mat::from_fn(dimension, 2, |j, fold| {
+                    thetas[1 - fold].as_ref().map_or(0.0, |theta| theta[j])
+                }),
                 constants: [1, 0].map(|other| thetas[other].is_none().then_some(constant)),
                 products: Mat::new(),
             },
         };
-        Self { source, range, mean_reward, mean_discount }
+        Self {
+            source,
+            range,
+            mean_reward,
+            mean_discount,
+        }
     }
 
     /// For each fold, the values of the states that the links of `batch` refer to.
     pub fn evaluate_batch(&mut self, batch: &Batch) -> [&[f64]; 2] {
         match &mut self.source {
             Source::Tables([first, second]) => [first, second],
-            Source::Weights { probes, constants, products } => {
+            Source::Weights {
+                probes,
+                constants,
+                products,
+            } => {
                 batch.vectors.multiply(probes.as_ref(), products);
                 for (fold, constant) in constants.iter().enumerate() {
                     constant.inspect(|&constant| products.col_as_slice_mut(fold).fill(constant));
@@ -82,13 +109,26 @@ impl Baseline {
 
     /// Under a horizon, values are scaled as if every state had the mean discount.
     pub fn make_step_transform(&self, step: usize) -> StepTransform {
-        let (remaining_count, bounds) = (self.range.count_remaining_steps(step), self.range.get_bounds(step));
+        let (remaining_count, bounds) = (
+            self.range.count_remaining_steps(step),
+            self.range.get_bounds(step),
+        );
         match self.range.horizon {
-            None => StepTransform { scale: 1.0, offset: 0.0, bounds },
-            Some(_) if self.mean_discount < 1.0 => {
-                StepTransform { scale: 1.0 - self.mean_discount.powf(remaining_count), offset: 0.0, bounds }
-            }
-            Some(_) => StepTransform { scale: 0.0, offset: self.mean_reward * remaining_count, bounds },
+            None => StepTransform {
+                scale: 1.0,
+                offset: 0.0,
+                bounds,
+            },
+            Some(_) if self.mean_discount < 1.0 => StepTransform {
+                scale: 1.0 - self.mean_discount.powf(remaining_count),
+                offset: 0.0,
+                bounds,
+            },
+            Some(_) => StepTransform {
+                scale: 0.0,
+                offset: self.mean_reward * remaining_count,
+                bounds,
+            },
         }
     }
 }

@@ -35,7 +35,12 @@ struct TraceEnd {
 impl Tracer {
     /// Calls `visit` with each step's index, weight and TD error.
     #[inline(always)]
-    fn trace_episode(&self, steps: &[Step], successor: Successor, mut visit: impl FnMut(usize, f64, f64)) -> TraceEnd {
+    fn trace_episode(
+        &self,
+        steps: &[Step],
+        successor: Successor,
+        mut visit: impl FnMut(usize, f64, f64),
+    ) -> TraceEnd {
         let (logged_length, next_value) = match successor {
             Successor::State(value) => (steps.len(), Some(value)),
             // The last step of a horizon needs no next state.
@@ -45,15 +50,21 @@ impl Tracer {
             Successor::Unknown | Successor::Termination => (steps.len(), None),
         };
         let length = logged_length.min(self.transforms.len() - 1);
-        let next_value = if length < logged_length { Some(steps[length].value) } else { next_value };
+        let next_value = if length < logged_length {
+            Some(steps[length].value)
+        } else {
+            next_value
+        };
         let end_value = next_value
             .filter(|_| self.horizon != Some(length as u64))
             .map(|value| self.transforms[length].apply(value));
         let start_value = self.transforms[0].apply(steps[0].value);
         let (mut weight, mut value) = (1.0, start_value);
         if let Some((last_step, _)) = steps[..length].split_last() {
-            for (index, ([step, next_step], transform)) in
-                steps[..length].array_windows().zip(&self.transforms[1..]).enumerate()
+            for (index, ([step, next_step], transform)) in steps[..length]
+                .array_windows()
+                .zip(&self.transforms[1..])
+                .enumerate()
             {
                 let next_value = transform.apply(next_step.value);
                 weight *= step.ratio;
@@ -61,9 +72,19 @@ impl Tracer {
                 value = next_value;
             }
             weight *= last_step.ratio;
-            visit(length - 1, weight, last_step.reward + self.gamma * end_value.unwrap_or(0.0) - value);
+            visit(
+                length - 1,
+                weight,
+                last_step.reward + self.gamma * end_value.unwrap_or(0.0) - value,
+            );
         }
-        TraceEnd { start_value, length, weight, value: end_value, is_cut: length < logged_length }
+        TraceEnd {
+            start_value,
+            length,
+            weight,
+            value: end_value,
+            is_cut: length < logged_length,
+        }
     }
 }
 
@@ -89,12 +110,14 @@ impl EpisodeVisitor for SumPass {
     #[inline]
     fn visit_episode(&mut self, steps: &[Step], successor: Successor, _unit: usize) {
         let sums = self.sums.as_mut_slice();
-        let end = self.tracer.trace_episode(steps, successor, |index, weight, error| {
-            let sums = &mut sums[index];
-            sums.weight += weight;
-            sums.squared_weight += weight * weight;
-            sums.weighted_error += weight * error;
-        });
+        let end = self
+            .tracer
+            .trace_episode(steps, successor, |index, weight, error| {
+                let sums = &mut sums[index];
+                sums.weight += weight;
+                sums.squared_weight += weight * weight;
+                sums.weighted_error += weight * error;
+            });
         sums[end.length].ended_weight += end.weight;
         sums[end.length].ended_squared_weight += end.weight * end.weight;
         self.start_value_sum += end.start_value;
@@ -130,17 +153,20 @@ impl EpisodeVisitor for EffectPass {
     #[inline]
     fn visit_episode(&mut self, steps: &[Step], successor: Successor, unit: usize) {
         let (factors, mut effect, mut magnitude) = (self.factors.as_slice(), 0.0, 0.0);
-        let end = self.tracer.trace_episode(steps, successor, |index, weight, error| {
-            effect += factors[index].scale * weight * (error - factors[index].mean_error);
-            magnitude += factors[index].scale * weight * error.abs();
-        });
+        let end = self
+            .tracer
+            .trace_episode(steps, successor, |index, weight, error| {
+                effect += factors[index].scale * weight * (error - factors[index].mean_error);
+                magnitude += factors[index].scale * weight * error.abs();
+            });
         effect += self.start_share * (end.start_value - self.mean_start_value)
             - end.weight * factors[end.length].remaining_error;
         self.effects[unit] += effect;
         self.magnitude += magnitude + self.start_share * end.start_value.abs();
         if let Some(value) = end.value {
             let share = end.weight * factors[end.length].tail_scale;
-            self.tail.add_state(share, value, self.tracer.transforms[end.length].bounds);
+            self.tail
+                .add_state(share, value, self.tracer.transforms[end.length].bounds);
             self.cut_share += if end.is_cut { share } else { 0.0 };
         }
     }
@@ -177,10 +203,21 @@ pub struct DoublyRobust<'a> {
 impl<'a> DoublyRobust<'a> {
     /// Ready for the first pass.
     pub fn new(log: &'a Log<'a>, policy: PolicyId, windows: Windows, baseline: Baseline) -> Self {
-        let transforms = (0..=windows.max_length).map(|step| baseline.make_step_transform(step)).collect();
-        let tracer = Tracer { gamma: baseline.range.gamma, horizon: baseline.range.horizon, transforms };
+        let transforms = (0..=windows.max_length)
+            .map(|step| baseline.make_step_transform(step))
+            .collect();
+        let tracer = Tracer {
+            gamma: baseline.range.gamma,
+            horizon: baseline.range.horizon,
+            transforms,
+        };
         let sums = vec![StepSums::default(); windows.max_length + 1];
-        let pass = Pass::Sums(SumPass { tracer, sums, start_value_sum: 0.0, episode_count: 0.0 });
+        let pass = Pass::Sums(SumPass {
+            tracer,
+            sums,
+            start_value_sum: 0.0,
+            episode_count: 0.0,
+        });
         Self {
             log,
             policy,
@@ -194,25 +231,47 @@ impl<'a> DoublyRobust<'a> {
 
     /// Finds the cut from the first pass, and prepares the second.
     pub fn finish_sums(mut self) -> Self {
-        let Pass::Sums(mut pass) = self.pass else { return self };
+        let Pass::Sums(mut pass) = self.pass else {
+            return self;
+        };
         self.walker.finish_run(&mut pass);
-        let SumPass { mut tracer, sums, start_value_sum, episode_count } = pass;
-        let (start_share, min_size) = (episode_count.recip(), MIN_EFFECTIVE_SAMPLE_SIZE.min(episode_count / 2.0));
-        let mut decay = WeightDecay { min_effective_sample_size: min_size, ..WeightDecay::default() };
+        let SumPass {
+            mut tracer,
+            sums,
+            start_value_sum,
+            episode_count,
+        } = pass;
+        let (start_share, min_size) = (
+            episode_count.recip(),
+            MIN_EFFECTIVE_SAMPLE_SIZE.min(episode_count / 2.0),
+        );
+        let mut decay = WeightDecay {
+            min_effective_sample_size: min_size,
+            ..WeightDecay::default()
+        };
         let (mut ended_weight, mut ended_squared_weight, mut discount) = (0.0, 0.0, 1.0);
-        let mut factors = vec![StepFactors { tail_scale: start_share, ..StepFactors::default() }];
+        let mut factors = vec![StepFactors {
+            tail_scale: start_share,
+            ..StepFactors::default()
+        }];
         for (step, sums) in sums[..self.windows.max_length].iter().enumerate() {
             ended_weight += sums.ended_weight;
             ended_squared_weight += sums.ended_squared_weight;
             let weight = sums.weight + ended_weight;
-            let size =
-                Some(weight * weight / (sums.squared_weight + ended_squared_weight)).filter(|size| size.is_finite());
+            let size = Some(weight * weight / (sums.squared_weight + ended_squared_weight))
+                .filter(|size| size.is_finite());
             decay.effective_sample_sizes.push(size.unwrap_or(0.0));
-            decay.cut_step = decay.cut_step.or(size.is_none_or(|size| size < min_size).then_some(step));
+            decay.cut_step = decay
+                .cut_step
+                .or(size.is_none_or(|size| size < min_size).then_some(step));
             if decay.cut_step.is_none() {
-                (factors[step].scale, factors[step].mean_error) = (discount / weight, sums.weighted_error / weight);
+                (factors[step].scale, factors[step].mean_error) =
+                    (discount / weight, sums.weighted_error / weight);
                 discount *= tracer.gamma;
-                factors.push(StepFactors { tail_scale: discount / weight, ..StepFactors::default() });
+                factors.push(StepFactors {
+                    tail_scale: discount / weight,
+                    ..StepFactors::default()
+                });
             }
         }
         let mean_start_value = start_value_sum * start_share;
@@ -223,7 +282,14 @@ impl<'a> DoublyRobust<'a> {
             value += factors[step].scale * sums[step].weighted_error;
         }
         tracer.transforms.truncate(factors.len());
-        let walker = Walker::new(self.log, self.policy, Windows { max_length: factors.len() - 1, ..self.windows });
+        let walker = Walker::new(
+            self.log,
+            self.policy,
+            Windows {
+                max_length: factors.len() - 1,
+                ..self.windows
+            },
+        );
         let (effects, tail) = (self.log.make_unit_sums(), Tail::default());
         let pass = EffectPass {
             tracer,
@@ -236,7 +302,12 @@ impl<'a> DoublyRobust<'a> {
             tail,
             cut_share: 0.0,
         };
-        Self { walker, pass: Pass::Effects(pass), decay, ..self }
+        Self {
+            walker,
+            pass: Pass::Effects(pass),
+            decay,
+            ..self
+        }
     }
 
     pub fn get_cut_step(&self) -> Option<usize> {
@@ -244,16 +315,28 @@ impl<'a> DoublyRobust<'a> {
     }
 
     pub fn finish_effects(mut self, rules: &IntervalRules) -> DoublyRobustResult {
-        let Pass::Effects(mut pass) = self.pass else { unreachable!("expected finish_sums before finish_effects") };
+        let Pass::Effects(mut pass) = self.pass else {
+            unreachable!("expected finish_sums before finish_effects")
+        };
         self.walker.finish_run(&mut pass);
-        let cut_share = if self.decay.cut_step.is_some() { pass.cut_share } else { 0.0 };
+        let cut_share = if self.decay.cut_step.is_some() {
+            pass.cut_share
+        } else {
+            0.0
+        };
         let cause = match self.decay.cut_step {
-            Some(step) if 2.0 * cut_share >= pass.tail.share => TailCause::DegenerateWeights { step: step as u64 },
+            Some(step) if 2.0 * cut_share >= pass.tail.share => {
+                TailCause::DegenerateWeights { step: step as u64 }
+            }
             _ => TailCause::Truncation,
         };
-        let mut evaluation = Evaluation::new(pass.value, pass.effects, pass.magnitude, self.policy, rules);
+        let mut evaluation =
+            Evaluation::new(pass.value, pass.effects, pass.magnitude, self.policy, rules);
         evaluation.set_tail(pass.tail, cut_share, cause, &self.baseline.range);
-        DoublyRobustResult { evaluation, decay: self.decay }
+        DoublyRobustResult {
+            evaluation,
+            decay: self.decay,
+        }
     }
 }
 

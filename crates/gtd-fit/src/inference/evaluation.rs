@@ -32,12 +32,20 @@ pub struct IntervalRules {
 
 impl IntervalRules {
     pub fn new(log: &Log<'_>) -> Self {
-        let (units, unit_count, row_count) = (log.get_units(), log.count_units(), log.episodes.row_count);
-        let memory =
-            sum_discounts(log.options.gamma, log.get_value_range(log.options.horizon).count_remaining_steps(0));
+        let (units, unit_count, row_count) =
+            (log.get_units(), log.count_units(), log.episodes.row_count);
+        let memory = sum_discounts(
+            log.options.gamma,
+            log.get_value_range(log.options.horizon)
+                .count_remaining_steps(0),
+        );
         let min_row_count = (BLOCK_COUNT as f64 * HORIZONS_PER_BLOCK * memory).round();
         let unit_check = if unit_count < MIN_UNITS {
-            Err(Reason::TooFewUnits { units: units.get_name(), count: unit_count, minimum: MIN_UNITS })
+            Err(Reason::TooFewUnits {
+                units: units.get_name(),
+                count: unit_count,
+                minimum: MIN_UNITS,
+            })
         } else if units == Units::Blocks && (row_count as f64) < min_row_count {
             Err(Reason::ShortTrajectory {
                 row_count,
@@ -46,15 +54,29 @@ impl IntervalRules {
         } else {
             Ok(())
         };
-        let effective_sample_sizes =
-            log.statistics.ratios.iter().map(|ratios| ratios.compute_effective_sample_size()).collect();
-        Self { units, unit_count, unit_check, effective_sample_sizes }
+        let effective_sample_sizes = log
+            .statistics
+            .ratios
+            .iter()
+            .map(|ratios| ratios.compute_effective_sample_size())
+            .collect();
+        Self {
+            units,
+            unit_count,
+            unit_check,
+            effective_sample_sizes,
+        }
     }
 
     fn check_sample(&self, policy: PolicyId) -> Result<(), Reason> {
         self.unit_check.clone()?;
-        let size = if let PolicyId::Target(target) = policy { self.effective_sample_sizes.get(target) } else { None };
-        size.filter(|&&size| size < MIN_UNITS as f64).map_or(Ok(()), |&size| Err(Reason::SmallEffectiveSample { size }))
+        let size = if let PolicyId::Target(target) = policy {
+            self.effective_sample_sizes.get(target)
+        } else {
+            None
+        };
+        size.filter(|&&size| size < MIN_UNITS as f64)
+            .map_or(Ok(()), |&size| Err(Reason::SmallEffectiveSample { size }))
     }
 }
 
@@ -77,8 +99,18 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
-    pub fn new(value: f64, effects: Vec<f64>, magnitude: f64, policy: PolicyId, rules: &IntervalRules) -> Self {
-        let overflow_check = if value.is_finite() && magnitude.is_finite() { Ok(()) } else { Err(Reason::Overflow) };
+    pub fn new(
+        value: f64,
+        effects: Vec<f64>,
+        magnitude: f64,
+        policy: PolicyId,
+        rules: &IntervalRules,
+    ) -> Self {
+        let overflow_check = if value.is_finite() && magnitude.is_finite() {
+            Ok(())
+        } else {
+            Err(Reason::Overflow)
+        };
         let interval_check = overflow_check.clone().and(rules.check_sample(policy));
         Self {
             value,
@@ -92,7 +124,13 @@ impl Evaluation {
     }
 
     /// Adds a tail, of which `unsupported_share` lies where the behaviour policy's rewards are no guide.
-    pub fn set_tail(&mut self, mut tail: Tail, unsupported_share: f64, cause: TailCause, range: &ValueRange) {
+    pub fn set_tail(
+        &mut self,
+        mut tail: Tail,
+        unsupported_share: f64,
+        cause: TailCause,
+        range: &ValueRange,
+    ) {
         let (mut point, share) = (range.get_point(), tail.share.min(1.0));
         // Rewards that never vary bound the value to a point only if nothing else can happen, which the log does not
         // show where the target policy leaves it: the task might terminate, and an uncovered state might pay.
@@ -114,7 +152,9 @@ impl Evaluation {
             self.value_check = Err(Reason::LargeTail { share, cause });
         }
         // Rewards that end nowhere and never vary leave no sampling error.
-        self.rare_outcome_effect = self.rare_outcome_effect.or(point.filter(|_| range.is_endless).map(|_| 0.0));
+        self.rare_outcome_effect = self
+            .rare_outcome_effect
+            .or(point.filter(|_| range.is_endless).map(|_| 0.0));
         self.tail = Some(tail);
     }
 
@@ -132,59 +172,119 @@ impl Evaluation {
         let (count, norm) = (self.effects.len() as f64, compute_norm(&self.effects));
         if self.is_constant() || count < 2.0 || !norm.is_finite() {
             // An outcome that n rows lack has a probability of at most −ln(1 − confidence)/n.
-            return (0.0, -(1.0 - confidence).ln() * self.rare_outcome_effect.unwrap_or(0.0));
+            return (
+                0.0,
+                -(1.0 - confidence).ln() * self.rare_outcome_effect.unwrap_or(0.0),
+            );
         }
         // Satterthwaite's degrees of freedom: few where a few units hold most of the variance.
-        let excess = self.effects.iter().map(|effect| (effect / norm).powi(4)).sum::<f64>() - 1.0 / count;
+        let excess = self
+            .effects
+            .iter()
+            .map(|effect| (effect / norm).powi(4))
+            .sum::<f64>()
+            - 1.0 / count;
         let freedom = (2.0 / excess.max(f64::MIN_POSITIVE)).min(count - 1.0);
-        let distribution = StudentsT::new(0.0, 1.0, freedom).expect("expected positive degrees of freedom");
+        let distribution =
+            StudentsT::new(0.0, 1.0, freedom).expect("expected positive degrees of freedom");
         let standard_error = norm * (count / (count - 1.0)).sqrt();
-        (standard_error, standard_error * distribution.inverse_cdf(0.5 + confidence / 2.0))
+        (
+            standard_error,
+            standard_error * distribution.inverse_cdf(0.5 + confidence / 2.0),
+        )
     }
 
     /// The interval with its tail, whether or not the checks allow it. Its ends may be infinite.
     pub fn compute_bounds(&self, confidence: f64) -> [f64; 2] {
-        let (tail, (_, margin)) = (self.tail.unwrap_or_default(), self.compute_sampling_error(confidence));
-        [self.value - margin - tail.below, self.value + margin + tail.above]
+        let (tail, (_, margin)) = (
+            self.tail.unwrap_or_default(),
+            self.compute_sampling_error(confidence),
+        );
+        [
+            self.value - margin - tail.below,
+            self.value + margin + tail.above,
+        ]
     }
 
     fn check_interval(&self, rules: &IntervalRules) -> Result<(), Reason> {
         self.interval_check.clone()?;
         // An interval that stands in for a refused value is mostly tail.
         if self.is_constant() && self.rare_outcome_effect.is_none() && self.value_check.is_ok() {
-            return Err(Reason::ZeroVariance { units: rules.units.get_name(), count: rules.unit_count });
+            return Err(Reason::ZeroVariance {
+                units: rules.units.get_name(),
+                count: rules.unit_count,
+            });
         }
         Ok(())
     }
 
     pub fn summarise(&self, confidence: f64, rules: &IntervalRules) -> Estimate {
-        let interval = self.check_interval(rules).map(|()| self.compute_bounds(confidence));
-        let finite_interval = interval.clone().ok().filter(|[low, high]| (high - low).is_finite());
+        let interval = self
+            .check_interval(rules)
+            .map(|()| self.compute_bounds(confidence));
+        let finite_interval = interval
+            .clone()
+            .ok()
+            .filter(|[low, high]| (high - low).is_finite());
         Estimate {
             value: self.value_check.is_ok().then_some(self.value),
             interval: finite_interval,
             standard_error: finite_interval.map(|_| self.compute_sampling_error(confidence).0),
-            tail_share: self.tail.map(|tail| tail.share.min(1.0)).filter(|share| share.is_finite()),
+            tail_share: self
+                .tail
+                .map(|tail| tail.share.min(1.0))
+                .filter(|share| share.is_finite()),
             reason: self.value_check.clone().and(interval).err(),
         }
     }
 
     /// This value less `other`'s. The two share their rows, so their effects are subtracted unit by unit.
-    pub fn summarise_difference(&self, other: &Self, confidence: f64, rules: &IntervalRules) -> Estimate {
-        let (tail, other_tail) = (self.tail.unwrap_or_default(), other.tail.unwrap_or_default());
+    pub fn summarise_difference(
+        &self,
+        other: &Self,
+        confidence: f64,
+        rules: &IntervalRules,
+    ) -> Estimate {
+        let (tail, other_tail) = (
+            self.tail.unwrap_or_default(),
+            other.tail.unwrap_or_default(),
+        );
         let is_same = self.value == other.value && self.effects == other.effects;
-        let tail = Tail { share: 0.0, below: tail.below + other_tail.above, above: tail.above + other_tail.below };
-        let rare_outcome_effects =
-            [self, other].map(|evaluation| evaluation.rare_outcome_effect.filter(|_| evaluation.is_constant()));
+        let tail = Tail {
+            share: 0.0,
+            below: tail.below + other_tail.above,
+            above: tail.above + other_tail.below,
+        };
+        let rare_outcome_effects = [self, other].map(|evaluation| {
+            evaluation
+                .rare_outcome_effect
+                .filter(|_| evaluation.is_constant())
+        });
         let difference = Self {
             value: self.value - other.value,
-            effects: self.effects.iter().zip(&other.effects).map(|(own, other)| own - other).collect(),
+            effects: self
+                .effects
+                .iter()
+                .zip(&other.effects)
+                .map(|(own, other)| own - other)
+                .collect(),
             magnitude: self.magnitude,
             tail: (!is_same).then_some(tail),
-            value_check: self.value_check.clone().and(other.value_check.clone()).map_err(|_| Reason::MissingOperand),
+            value_check: self
+                .value_check
+                .clone()
+                .and(other.value_check.clone())
+                .map_err(|_| Reason::MissingOperand),
             interval_check: self.check_interval(rules).and(other.check_interval(rules)),
-            rare_outcome_effect: if is_same { Some(0.0) } else { rare_outcome_effects.into_iter().sum() },
+            rare_outcome_effect: if is_same {
+                Some(0.0)
+            } else {
+                rare_outcome_effects.into_iter().sum()
+            },
         };
-        Estimate { tail_share: None, ..difference.summarise(confidence, rules) }
+        Estimate {
+            tail_share: None,
+            ..difference.summarise(confidence, rules)
+        }
     }
 }

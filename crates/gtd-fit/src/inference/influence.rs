@@ -64,8 +64,10 @@ impl RowSums {
         policy: PolicyId,
         rules: &IntervalRules,
     ) -> Evaluation {
-        let is_variance_hidden = self.hidden_squared_visits > MAX_HIDDEN_SHARE * self.squared_visits;
-        let is_biased = self.bias.abs() > MAX_BIAS * compute_norm(&effects).max(1e-9 * self.magnitude);
+        let is_variance_hidden =
+            self.hidden_squared_visits > MAX_HIDDEN_SHARE * self.squared_visits;
+        let is_biased =
+            self.bias.abs() > MAX_BIAS * compute_norm(&effects).max(1e-9 * self.magnitude);
         let mut evaluation = Evaluation::new(value, effects, self.magnitude, policy, rules);
         if is_variance_hidden || is_biased {
             evaluation.interval_check = evaluation.interval_check.and(Err(Reason::HighLeverage));

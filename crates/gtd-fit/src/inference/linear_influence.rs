@@ -58,10 +58,21 @@ impl<'a> LinearInfluence<'a> {
         let singular_vectors = solution
             .min_singular_triplet
             .as_ref()
-            .map_or([&solution.theta; 2], |triplet| [&triplet.left, &triplet.right]);
-        let whitening = if let Leverage::Whitening(vectors) = &solution.leverage { vectors.as_slice() } else { &[] };
-        let fixed_probes = [&solution.theta, &solution.adjoint].into_iter().chain(singular_vectors);
-        let probes: Vec<_> = fixed_probes.chain(whitening).chain(&solution.null_space_basis).collect();
+            .map_or([&solution.theta; 2], |triplet| {
+                [&triplet.left, &triplet.right]
+            });
+        let whitening = if let Leverage::Whitening(vectors) = &solution.leverage {
+            vectors.as_slice()
+        } else {
+            &[]
+        };
+        let fixed_probes = [&solution.theta, &solution.adjoint]
+            .into_iter()
+            .chain(singular_vectors);
+        let probes: Vec<_> = fixed_probes
+            .chain(whitening)
+            .chain(&solution.null_space_basis)
+            .collect();
         Self {
             log,
             policy: totals.policy,
@@ -82,7 +93,9 @@ impl<'a> LinearInfluence<'a> {
     fn sum_squared_products(&self, probes: std::ops::Range<usize>) -> Vec<f64> {
         let mut sums = vec![0.0; self.products.nrows()];
         for probe in probes {
-            sums.iter_mut().zip(self.products.col_as_slice(probe)).for_each(|(sum, product)| *sum += product * product);
+            sums.iter_mut()
+                .zip(self.products.col_as_slice(probe))
+                .for_each(|(sum, product)| *sum += product * product);
         }
         sums
     }
@@ -90,20 +103,42 @@ impl<'a> LinearInfluence<'a> {
 
 impl Consumer for LinearInfluence<'_> {
     fn consume_batch(&mut self, batch: &Batch) {
-        batch.vectors.multiply(self.probes.as_ref(), &mut self.products);
+        batch
+            .vectors
+            .multiply(self.probes.as_ref(), &mut self.products);
         let first_null_probe = self.probes.ncols() - self.solution.null_space_basis.len();
         let outside_squares = self.sum_squared_products(first_null_probe..self.probes.ncols());
         let leverages = match &self.solution.leverage {
-            Leverage::Whitening(_) => self.sum_squared_products(FIXED_PROBE_COUNT..first_null_probe),
+            Leverage::Whitening(_) => {
+                self.sum_squared_products(FIXED_PROBE_COUNT..first_null_probe)
+            }
             Leverage::Diagonal(factors) => (0..batch.vectors.get_count() as u32)
-                .map(|vector| batch.vectors.get_entries(vector).map(|(j, value)| value * value * factors[j]).sum())
+                .map(|vector| {
+                    batch
+                        .vectors
+                        .get_entries(vector)
+                        .map(|(j, value)| value * value * factors[j])
+                        .sum()
+                })
                 .collect(),
         };
-        let [values, adjoints, lefts, rights] = std::array::from_fn(|probe| self.products.col_as_slice(probe));
-        let singular_value = self.solution.min_singular_triplet.as_ref().map_or(0.0, |triplet| triplet.value);
-        let (view, gamma, mut sums) = (batch.get_view(self.policy), self.log.options.gamma, self.sums);
+        let [values, adjoints, lefts, rights] =
+            std::array::from_fn(|probe| self.products.col_as_slice(probe));
+        let singular_value = self
+            .solution
+            .min_singular_triplet
+            .as_ref()
+            .map_or(0.0, |triplet| triplet.value);
+        let (view, gamma, mut sums) = (
+            batch.get_view(self.policy),
+            self.log.options.gamma,
+            self.sums,
+        );
         let mut record_arrival = |share: f64, vector: usize| {
-            if outside_squares.get(vector).is_some_and(|&square| square > MIN_OUTSIDE_SQUARED) {
+            if outside_squares
+                .get(vector)
+                .is_some_and(|&square| square > MIN_OUTSIDE_SQUARED)
+            {
                 self.arrivals.add_arrival(share, values[vector]);
             }
         };
@@ -113,8 +148,15 @@ impl Consumer for LinearInfluence<'_> {
                 sums.add_start(self.start_share, values[link.state as usize], self.value);
                 record_arrival(self.start_share, link.state as usize);
             }
-            for row in span.rows.clone().filter(|&row| view.links[row].next != UNKNOWN) {
-                let (state, next) = (view.logged_links[row].state as usize, view.links[row].next as usize);
+            for row in span
+                .rows
+                .clone()
+                .filter(|&row| view.links[row].next != UNKNOWN)
+            {
+                let (state, next) = (
+                    view.logged_links[row].state as usize,
+                    view.links[row].next as usize,
+                );
                 let (weight, reward) = (view.weights[row], view.rewards[row]);
                 let discount_next = |products: &[f64]| gamma * products.get(next).unwrap_or(&0.0);
                 let visits = weight * adjoints[state];
@@ -127,8 +169,9 @@ impl Consumer for LinearInfluence<'_> {
                 );
                 self.covered_visits += visits;
                 record_arrival(gamma * visits, next);
-                self.singular_effects[span.unit] +=
-                    weight * lefts[state] * (rights[state] - discount_next(rights) - singular_value * lefts[state]);
+                self.singular_effects[span.unit] += weight
+                    * lefts[state]
+                    * (rights[state] - discount_next(rights) - singular_value * lefts[state]);
             }
             self.effects[span.unit] = sums.effect;
         }
@@ -138,23 +181,47 @@ impl Consumer for LinearInfluence<'_> {
 
 impl Influence for LinearInfluence<'_> {
     fn finish_pass(self: Box<Self>, rules: &IntervalRules) -> Solved {
-        let Self { log, policy, solution, value, sums, effects, singular_effects, covered_visits, arrivals, .. } =
-            *self;
+        let Self {
+            log,
+            policy,
+            solution,
+            value,
+            sums,
+            effects,
+            singular_effects,
+            covered_visits,
+            arrivals,
+            ..
+        } = *self;
         let mut evaluation = sums.make_evaluation(value, effects, policy, rules);
         let noise = compute_norm(&singular_effects);
-        if let Some(triplet) = solution.min_singular_triplet.filter(|triplet| triplet.value < MIN_SEPARATION * noise) {
+        if let Some(triplet) = solution
+            .min_singular_triplet
+            .filter(|triplet| triplet.value < MIN_SEPARATION * noise)
+        {
             evaluation.interval_check =
-                evaluation.interval_check.and(Err(Reason::NearlySingular { value: triplet.value, noise }));
+                evaluation.interval_check.and(Err(Reason::NearlySingular {
+                    value: triplet.value,
+                    noise,
+                }));
         }
-        let share = compute_uncovered_share(arrivals.positive - arrivals.negative, covered_visits, log.options.gamma);
+        let share = compute_uncovered_share(
+            arrivals.positive - arrivals.negative,
+            covered_visits,
+            log.options.gamma,
+        );
         if share > MAX_UNBOUNDED_TAIL_SHARE {
             evaluation.value_check = Err(Reason::UnspannedFeatures { share });
             evaluation.interval_check = evaluation.value_check.clone();
         }
         let [low, high] = log.get_value_range(None).get_bounds(0);
         let find_end = |[positive_end, negative_end]: [f64; 2]| {
-            Some(value - arrivals.value + arrivals.positive * positive_end + arrivals.negative * negative_end)
-                .filter(|end| end.is_finite())
+            Some(
+                value - arrivals.value
+                    + arrivals.positive * positive_end
+                    + arrivals.negative * negative_end,
+            )
+            .filter(|end| end.is_finite())
         };
         // Rounding in the solution leaves tiny visits in states that are never reached.
         let uncovered = (share > 1e-12).then(|| Uncovered {

@@ -33,18 +33,38 @@ impl<'a> TabularInfluence<'a> {
         range: ValueRange,
         solution: TabularSolution,
     ) -> Self {
-        let (value, start_share) =
-            (compute_dot(&totals.compute_mean_start(), &solution.values), 1.0 / totals.start_count as f64);
+        let (value, start_share) = (
+            compute_dot(&totals.compute_mean_start(), &solution.values),
+            1.0 / totals.start_count as f64,
+        );
         let (policy, sums, effects) = (totals.policy, RowSums::default(), log.make_unit_sums());
-        Self { log, policy, is_by_pair, range, solution, value, start_share, sums, effects }
+        Self {
+            log,
+            policy,
+            is_by_pair,
+            range,
+            solution,
+            value,
+            start_share,
+            sums,
+            effects,
+        }
     }
 
     /// In a deterministic model action values are exact, unless an outcome is too rare to be in the log. This is the
     /// most that the value would move if one row of a pair had any other logged reward and next state.
     fn compute_rare_outcome_effect(&self) -> Option<f64> {
-        let (values, [min_reward, max_reward]) = (self.solution.values.iter().copied(), self.range.reward_bounds);
-        let spread = values.clone().fold(0.0, f64::max) - values.fold(0.0, f64::min) + max_reward - min_reward;
-        let visits = self.solution.cell_effects.iter().map(|effect| effect.visits + effect.final_visits);
+        let (values, [min_reward, max_reward]) = (
+            self.solution.values.iter().copied(),
+            self.range.reward_bounds,
+        );
+        let spread = values.clone().fold(0.0, f64::max) - values.fold(0.0, f64::min) + max_reward
+            - min_reward;
+        let visits = self
+            .solution
+            .cell_effects
+            .iter()
+            .map(|effect| effect.visits + effect.final_visits);
         (self.is_by_pair && min_reward < max_reward).then(|| visits.fold(0.0, f64::max) * spread)
     }
 
@@ -55,18 +75,31 @@ impl<'a> TabularInfluence<'a> {
             return Ok(());
         }
         let mut row_counts = vec![0.0; self.solution.values.len()];
-        for (pair, effect) in self.log.actions.pairs.iter().zip(&self.solution.cell_effects) {
-            row_counts[pair.state as usize] +=
-                if effect.inverse_weight > 0.0 { effect.inverse_weight.recip() } else { 0.0 };
+        for (pair, effect) in self
+            .log
+            .actions
+            .pairs
+            .iter()
+            .zip(&self.solution.cell_effects)
+        {
+            row_counts[pair.state as usize] += if effect.inverse_weight > 0.0 {
+                effect.inverse_weight.recip()
+            } else {
+                0.0
+            };
         }
         let arrivals = (0..)
             .zip(&self.solution.uncovered_arrivals)
             .filter(|&(state, _)| row_counts[state as usize] >= MIN_ROWS_FOR_AVOIDANCE);
         let share: f64 = arrivals.clone().map(|(_, arrivals)| arrivals).sum();
-        match arrivals.max_by(|a, b| a.1.total_cmp(b.1)).filter(|_| share > MAX_AVOIDED_SHARE) {
-            Some((state, _)) => {
-                Err(Reason::AvoidedActions { state: self.log.states.get_label(state).to_string(), share })
-            }
+        match arrivals
+            .max_by(|a, b| a.1.total_cmp(b.1))
+            .filter(|_| share > MAX_AVOIDED_SHARE)
+        {
+            Some((state, _)) => Err(Reason::AvoidedActions {
+                state: self.log.states.get_label(state).to_string(),
+                share,
+            }),
             None => Ok(()),
         }
     }
@@ -75,23 +108,38 @@ impl<'a> TabularInfluence<'a> {
 impl Consumer for TabularInfluence<'_> {
     fn consume_batch(&mut self, batch: &Batch) {
         let (view, gamma, mut sums) = (batch.get_view(self.policy), self.range.gamma, self.sums);
-        let TabularSolution { values, cell_effects, continuation, .. } = &self.solution;
+        let TabularSolution {
+            values,
+            cell_effects,
+            continuation,
+            ..
+        } = &self.solution;
         for span in &batch.spans {
             sums.effect = self.effects[span.unit];
             for link in &view.links[span.start_rows.clone()] {
                 sums.add_start(self.start_share, values[link.state as usize], self.value);
             }
             for row in span.rows.clone() {
-                let (link, weight, reward) = (view.links[row], view.weights[row], view.rewards[row]);
-                let cell = if self.is_by_pair { batch.scalars.pairs[row] } else { link.state } as usize;
-                let (terms, known_weight) = (&cell_effects[cell], if link.next == UNKNOWN { 0.0 } else { weight });
+                let (link, weight, reward) =
+                    (view.links[row], view.weights[row], view.rewards[row]);
+                let cell = if self.is_by_pair {
+                    batch.scalars.pairs[row]
+                } else {
+                    link.state
+                } as usize;
+                let (terms, known_weight) = (
+                    &cell_effects[cell],
+                    if link.next == UNKNOWN { 0.0 } else { weight },
+                );
                 let (next_term, final_visits) = match continuation {
-                    Continuation::Stationary => {
-                        (terms.visits * gamma * values.get(link.next as usize).unwrap_or(&0.0), 0.0)
-                    }
-                    Continuation::PerTransition(matrix) => {
-                        (matrix.get_entry(cell, link.next), weight * terms.final_visits)
-                    }
+                    Continuation::Stationary => (
+                        terms.visits * gamma * values.get(link.next as usize).unwrap_or(&0.0),
+                        0.0,
+                    ),
+                    Continuation::PerTransition(matrix) => (
+                        matrix.get_entry(cell, link.next),
+                        weight * terms.final_visits,
+                    ),
                 };
                 let effect = known_weight * (terms.visits * reward + next_term - terms.offset)
                     + final_visits * (reward - terms.final_reward);
@@ -107,13 +155,29 @@ impl Consumer for TabularInfluence<'_> {
 
 impl Influence for TabularInfluence<'_> {
     fn finish_pass(self: Box<Self>, rules: &IntervalRules) -> Solved {
-        let (rare_outcome_effect, avoidance_check) = (self.compute_rare_outcome_effect(), self.check_avoided_actions());
-        let Self { log, policy, range, solution, value, sums, effects, .. } = *self;
+        let (rare_outcome_effect, avoidance_check) = (
+            self.compute_rare_outcome_effect(),
+            self.check_avoided_actions(),
+        );
+        let Self {
+            log,
+            policy,
+            range,
+            solution,
+            value,
+            sums,
+            effects,
+            ..
+        } = *self;
         let (arrivals, tail) = (&solution.uncovered_arrivals, solution.tail);
-        let mut uncovered_states: Vec<_> = (0..arrivals.len()).filter(|&state| arrivals[state] > 0.0).collect();
+        let mut uncovered_states: Vec<_> = (0..arrivals.len())
+            .filter(|&state| arrivals[state] > 0.0)
+            .collect();
         uncovered_states.sort_by(|&a, &b| arrivals[b].total_cmp(&arrivals[a]));
-        let states: Vec<_> =
-            uncovered_states.into_iter().map(|state| log.states.get_label(state as u32).to_string()).collect();
+        let states: Vec<_> = uncovered_states
+            .into_iter()
+            .map(|state| log.states.get_label(state as u32).to_string())
+            .collect();
         let cause = TailCause::Uncovered {
             states: states.iter().take(MAX_LISTED_NAMES).cloned().collect(),
             state_count: states.len(),
@@ -123,17 +187,32 @@ impl Influence for TabularInfluence<'_> {
         evaluation.rare_outcome_effect = rare_outcome_effect;
         evaluation.set_tail(tail, tail.share, cause, &range);
         if avoidance_check.is_err() {
-            (evaluation.value_check, evaluation.interval_check) = (avoidance_check.clone(), avoidance_check);
+            (evaluation.value_check, evaluation.interval_check) =
+                (avoidance_check.clone(), avoidance_check);
         }
         let uncovered = (tail.share > 0.0).then(|| Uncovered {
             share: compute_uncovered_share(tail.share, solution.covered_visits, range.gamma),
-            value_range: [value - tail.below, value + tail.above].map(|end| end.is_finite().then_some(end)),
+            value_range: [value - tail.below, value + tail.above]
+                .map(|end| end.is_finite().then_some(end)),
             states,
         });
         let values = solution.values.iter().zip(&solution.uncovered_reach);
-        let theta =
-            values.map(|(&value, &reach)| if reach <= MAX_UNBOUNDED_TAIL_SHARE { value } else { f64::NAN }).collect();
+        let theta = values
+            .map(|(&value, &reach)| {
+                if reach <= MAX_UNBOUNDED_TAIL_SHARE {
+                    value
+                } else {
+                    f64::NAN
+                }
+            })
+            .collect();
         let rank = Some(solution.covered_state_count);
-        Solved { evaluation, theta, rank, residual: solution.residual, uncovered }
+        Solved {
+            evaluation,
+            theta,
+            rank,
+            residual: solution.residual,
+            uncovered,
+        }
     }
 }

@@ -23,13 +23,26 @@ pub struct PolicyTotals {
 
 impl PolicyTotals {
     pub fn new(log: &Log<'_>, policy: PolicyId) -> Self {
-        let (has_features, start_sum) = (log.kind == StateKind::Features, vec![0.0; log.get_dimension()]);
-        Self { policy, has_features, start_sum, start_count: 0, dropped_count: 0, weighted: WeightedTotals::default() }
+        let (has_features, start_sum) = (
+            log.kind == StateKind::Features,
+            vec![0.0; log.get_dimension()],
+        );
+        Self {
+            policy,
+            has_features,
+            start_sum,
+            start_count: 0,
+            dropped_count: 0,
+            weighted: WeightedTotals::default(),
+        }
     }
 
     /// The mean features of the start states, or the distribution of their labels.
     pub fn compute_mean_start(&self) -> Vec<f64> {
-        self.start_sum.iter().map(|sum| sum / self.start_count.max(1) as f64).collect()
+        self.start_sum
+            .iter()
+            .map(|sum| sum / self.start_count.max(1) as f64)
+            .collect()
     }
 }
 
@@ -39,7 +52,9 @@ impl Consumer for PolicyTotals {
         for span in &batch.spans {
             for link in &view.links[span.start_rows.clone()] {
                 match self.has_features {
-                    true => batch.vectors.add_multiple(link.state, 1.0, &mut self.start_sum),
+                    true => batch
+                        .vectors
+                        .add_multiple(link.state, 1.0, &mut self.start_sum),
                     false => self.start_sum[link.state as usize] += 1.0,
                 }
             }
@@ -47,9 +62,14 @@ impl Consumer for PolicyTotals {
             // Only a span's last row can be dropped.
             let is_dropped = view.links[span.rows.end - 1].next == UNKNOWN;
             self.dropped_count += u64::from(is_dropped);
-            let (rows, mut totals) = (span.rows.start..span.rows.end - usize::from(is_dropped), self.weighted);
-            for ((ratio, reward), link) in
-                view.ratios[rows.clone()].iter().zip(&view.rewards[rows.clone()]).zip(&view.links[rows])
+            let (rows, mut totals) = (
+                span.rows.start..span.rows.end - usize::from(is_dropped),
+                self.weighted,
+            );
+            for ((ratio, reward), link) in view.ratios[rows.clone()]
+                .iter()
+                .zip(&view.rewards[rows.clone()])
+                .zip(&view.links[rows])
             {
                 totals.weight += ratio;
                 totals.reward += ratio * reward;
@@ -96,9 +116,16 @@ impl Consumer for ReturnTotals {
     fn consume_batch(&mut self, batch: &Batch) {
         for span in &batch.spans {
             if span.starts_run {
-                (self.step, self.discount) = (0, f64::from(self.is_every_row_a_start || !span.start_rows.is_empty()));
+                (self.step, self.discount) = (
+                    0,
+                    f64::from(self.is_every_row_a_start || !span.start_rows.is_empty()),
+                );
             }
-            self.start_count += if self.is_every_row_a_start { span.rows.len() } else { span.start_rows.len() } as u64;
+            self.start_count += if self.is_every_row_a_start {
+                span.rows.len()
+            } else {
+                span.start_rows.len()
+            } as u64;
             let (mut discount, mut sum) = (self.discount, self.sum);
             for (step, reward) in (self.step + 1..).zip(&batch.scalars.rewards[span.rows.clone()]) {
                 sum += discount * reward;
@@ -110,7 +137,8 @@ impl Consumer for ReturnTotals {
                     (false, _) => 0.0,
                 };
             }
-            (self.step, self.discount, self.sum) = (self.step + span.rows.len() as u64, discount, sum);
+            (self.step, self.discount, self.sum) =
+                (self.step + span.rows.len() as u64, discount, sum);
         }
     }
 }

@@ -36,8 +36,16 @@ pub struct Windows {
 impl Windows {
     /// Windows of `max_length` in one trajectory, as many as `budget_share` of a pass's budget allows.
     pub fn within_budget(max_length: usize, row_count: u64, budget_share: f64) -> Self {
-        let budget = budget_share * MAX_WINDOW_STEPS.max(MAX_WINDOW_STEPS_PER_ROW * row_count) as f64;
-        Self { max_length, stride: Some((row_count as f64 * max_length as f64 / budget).ceil().max(1.0) as u64) }
+        let budget =
+            budget_share * MAX_WINDOW_STEPS.max(MAX_WINDOW_STEPS_PER_ROW * row_count) as f64;
+        Self {
+            max_length,
+            stride: Some(
+                (row_count as f64 * max_length as f64 / budget)
+                    .ceil()
+                    .max(1.0) as u64,
+            ),
+        }
     }
 }
 
@@ -76,29 +84,49 @@ impl<'a> Walker<'a> {
     }
 
     /// `values` has, for each fold, the baseline's values of the states that the links of `batch` refer to.
-    pub fn walk_batch(&mut self, batch: &Batch, values: [&[f64]; 2], visitor: &mut impl EpisodeVisitor) {
+    pub fn walk_batch(
+        &mut self,
+        batch: &Batch,
+        values: [&[f64]; 2],
+        visitor: &mut impl EpisodeVisitor,
+    ) {
         let view = batch.get_view(self.policy);
-        for Span { rows, start_rows, unit, fold, starts_run } in &batch.spans {
+        for Span {
+            rows,
+            start_rows,
+            unit,
+            fold,
+            starts_run,
+        } in &batch.spans
+        {
             if *starts_run {
                 self.finish_run(visitor);
-                (self.first_row, self.unit) =
-                    (batch.first_row + rows.start as u64, (!start_rows.is_empty()).then_some(*unit));
+                (self.first_row, self.unit) = (
+                    batch.first_row + rows.start as u64,
+                    (!start_rows.is_empty()).then_some(*unit),
+                );
             }
             let capacity = match (self.windows.stride, self.unit) {
                 (Some(_), _) => rows.len(),
-                (None, Some(_)) => rows.len().min(self.windows.max_length + 1 - self.steps.len()),
+                (None, Some(_)) => rows
+                    .len()
+                    .min(self.windows.max_length + 1 - self.steps.len()),
                 (None, None) => continue,
             };
             let (get_value, kept) = (
                 |state: u32| values[*fold].get(state as usize).copied().unwrap_or(0.0),
                 rows.start..rows.start + capacity,
             );
-            let cells = view.rewards[kept.clone()].iter().zip(&view.ratios[kept.clone()]).zip(&view.links[kept]);
-            self.steps.extend(cells.map(|((&reward, &ratio), link)| Step {
-                reward,
-                ratio,
-                value: get_value(link.state),
-            }));
+            let cells = view.rewards[kept.clone()]
+                .iter()
+                .zip(&view.ratios[kept.clone()])
+                .zip(&view.links[kept]);
+            self.steps
+                .extend(cells.map(|((&reward, &ratio), link)| Step {
+                    reward,
+                    ratio,
+                    value: get_value(link.state),
+                }));
             self.successor = match view.links[rows.end - 1].next {
                 TERMINAL => Successor::Termination,
                 UNKNOWN => Successor::Unknown,
@@ -110,10 +138,19 @@ impl<'a> Walker<'a> {
 
     /// Visits each window of which at least `min_length` steps are here, and discards the steps before the next.
     fn visit_windows(&mut self, min_length: usize, visitor: &mut impl EpisodeVisitor) {
-        let Some(stride) = self.windows.stride else { return };
+        let Some(stride) = self.windows.stride else {
+            return;
+        };
         let end_row = self.first_row + self.steps.len() as u64;
         // A regular stride could stay in phase with a periodic chain.
-        let find_start = |group: u64| group * stride + if stride > 1 { mix_bits(group) % stride } else { 0 };
+        let find_start = |group: u64| {
+            group * stride
+                + if stride > 1 {
+                    mix_bits(group) % stride
+                } else {
+                    0
+                }
+        };
         while let start = find_start(self.group)
             && start + min_length as u64 <= end_row
         {
@@ -128,7 +165,8 @@ impl<'a> Walker<'a> {
             self.group += 1;
         }
         let next_row = find_start(self.group).min(end_row);
-        self.steps.drain(..(next_row - std::mem::replace(&mut self.first_row, next_row)) as usize);
+        self.steps
+            .drain(..(next_row - std::mem::replace(&mut self.first_row, next_row)) as usize);
     }
 
     pub fn finish_run(&mut self, visitor: &mut impl EpisodeVisitor) {

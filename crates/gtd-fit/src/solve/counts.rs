@@ -35,7 +35,10 @@ impl TransitionCounts {
     }
 
     pub fn by_pair() -> Self {
-        Self { is_by_pair: true, ..Self::by_state(vec![PolicyId::Behaviour]) }
+        Self {
+            is_by_pair: true,
+            ..Self::by_state(vec![PolicyId::Behaviour])
+        }
     }
 
     pub fn finish_pass(&mut self) {
@@ -49,16 +52,24 @@ impl TransitionCounts {
         policy: PolicyId,
         fold: Option<usize>,
     ) -> impl Iterator<Item = (u32, u32, WeightedSums)> {
-        let (slot, slot_count) =
-            (self.policies.iter().position(|&other| other == policy).unwrap_or(0), self.policies.len());
-        self.sorted_indices.iter().filter_map(move |&((cell, next), index)| {
-            let mut total = WeightedSums::default();
-            for fold in fold.map_or(0..2, |fold| fold..fold + 1) {
-                let sums = self.sums[(2 * index as usize + fold) * slot_count + slot];
-                (total.weight, total.reward) = (total.weight + sums.weight, total.reward + sums.reward);
-            }
-            (total.weight > 0.0).then_some((cell, next, total))
-        })
+        let (slot, slot_count) = (
+            self.policies
+                .iter()
+                .position(|&other| other == policy)
+                .unwrap_or(0),
+            self.policies.len(),
+        );
+        self.sorted_indices
+            .iter()
+            .filter_map(move |&((cell, next), index)| {
+                let mut total = WeightedSums::default();
+                for fold in fold.map_or(0..2, |fold| fold..fold + 1) {
+                    let sums = self.sums[(2 * index as usize + fold) * slot_count + slot];
+                    (total.weight, total.reward) =
+                        (total.weight + sums.weight, total.reward + sums.reward);
+                }
+                (total.weight > 0.0).then_some((cell, next, total))
+            })
     }
 }
 
@@ -69,15 +80,28 @@ impl Consumer for TransitionCounts {
         let mut offsets = Vec::with_capacity(view.links.len());
         for span in &batch.spans {
             offsets.extend(span.rows.clone().map(|row| {
-                let cell = if self.is_by_pair { batch.scalars.pairs[row] } else { view.links[row].state };
+                let cell = if self.is_by_pair {
+                    batch.scalars.pairs[row]
+                } else {
+                    view.links[row].state
+                };
                 let new_index = self.indices.len() as u32;
-                (2 * *self.indices.entry((cell, view.links[row].next)).or_insert(new_index) as usize + span.fold)
+                (2 * *self
+                    .indices
+                    .entry((cell, view.links[row].next))
+                    .or_insert(new_index) as usize
+                    + span.fold)
                     * slot_count
             }));
         }
-        self.sums.resize(2 * self.indices.len() * slot_count, WeightedSums::default());
+        self.sums
+            .resize(2 * self.indices.len() * slot_count, WeightedSums::default());
         for (slot, &policy) in self.policies.iter().enumerate() {
-            for ((offset, weight), reward) in offsets.iter().zip(batch.get_view(policy).weights).zip(view.rewards) {
+            for ((offset, weight), reward) in offsets
+                .iter()
+                .zip(batch.get_view(policy).weights)
+                .zip(view.rewards)
+            {
                 let sums = &mut self.sums[offset + slot];
                 (sums.weight, sums.reward) = (sums.weight + weight, sums.reward + weight * reward);
             }

@@ -48,14 +48,20 @@ impl DenseSums {
 
     #[inline(always)]
     pub fn add_row(&mut self, batch: &Batch, view: &View<'_>, row: usize, gamma: f64) {
-        let (phi, weight) = (batch.vectors.get_dense(view.logged_links[row].state), view.weights[row]);
+        let (phi, weight) = (
+            batch.vectors.get_dense(view.logged_links[row].state),
+            view.weights[row],
+        );
         let (next_phi, discount) = match view.links[row].next {
             TERMINAL => (phi, 0.0),
             next => (batch.vectors.get_dense(next), gamma),
         };
         let (width, index) = (phi.len(), self.pending_count);
         let (copy, rest) = self.right[index * (2 * width + 1)..].split_at_mut(width);
-        let outputs = self.left[index * width..].iter_mut().zip(copy).zip(&mut *rest);
+        let outputs = self.left[index * width..]
+            .iter_mut()
+            .zip(copy)
+            .zip(&mut *rest);
         for (((weighted, copy), difference), (&x, &next)) in outputs.zip(phi.iter().zip(next_phi)) {
             (*weighted, *copy, *difference) = (weight * x, x, x - discount * next);
         }
@@ -68,8 +74,10 @@ impl DenseSums {
 
     fn flush_rows(&mut self) {
         let row_count = std::mem::take(&mut self.pending_count);
-        let left = MatRef::from_column_major_slice(&self.left, self.sums.nrows(), PANEL_LENGTH).subcols(0, row_count);
-        let right = MatRef::from_row_major_slice(&self.right, PANEL_LENGTH, self.sums.ncols()).subrows(0, row_count);
+        let left = MatRef::from_column_major_slice(&self.left, self.sums.nrows(), PANEL_LENGTH)
+            .subcols(0, row_count);
+        let right = MatRef::from_row_major_slice(&self.right, PANEL_LENGTH, self.sums.ncols())
+            .subrows(0, row_count);
         matmul(&mut self.sums, Accum::Add, left, right, 1.0, Par::Seq);
     }
 
@@ -99,35 +107,68 @@ pub struct DenseSystem<'a> {
 /// W and the null space of `c`, by a pivoted Cholesky factorisation after scaling each feature by its own weight.
 fn compute_whitening(c: MatRef<'_, f64>) -> Result<(Mat<f64>, Mat<f64>), Reason> {
     let size = c.nrows();
-    let scales: Vec<_> = (0..size).map(|j| if c[(j, j)] > 1e-200 { c[(j, j)].sqrt().recip() } else { 0.0 }).collect();
+    let scales: Vec<_> = (0..size)
+        .map(|j| {
+            if c[(j, j)] > 1e-200 {
+                c[(j, j)].sqrt().recip()
+            } else {
+                0.0
+            }
+        })
+        .collect();
     if scales.iter().all(|&scale| scale == 0.0) {
         return Err(Reason::NoUsableRows);
     }
     let mut factor = Mat::from_fn(size, size, |i, j| scales[i] * c[(i, j)] * scales[j]);
     let (mut order, mut inverse_order) = (vec![0_usize; size], vec![0_usize; size]);
-    let mut buffer = MemBuffer::new(cholesky_in_place_scratch::<usize, f64>(size, Par::Seq, Default::default()));
+    let mut buffer = MemBuffer::new(cholesky_in_place_scratch::<usize, f64>(
+        size,
+        Par::Seq,
+        Default::default(),
+    ));
     let stack = MemStack::new(&mut buffer);
-    let result =
-        cholesky_in_place(factor.as_mut(), &mut order, &mut inverse_order, Par::Seq, stack, Default::default());
+    let result = cholesky_in_place(
+        factor.as_mut(),
+        &mut order,
+        &mut inverse_order,
+        Par::Seq,
+        stack,
+        Default::default(),
+    );
     let max_rank = result.map_err(|_| Reason::Overflow)?.0.rank;
-    let rank = (0..max_rank).take_while(|&k| factor[(k, k)].powi(2) > MIN_PIVOT * (size as f64).sqrt()).count();
+    let rank = (0..max_rank)
+        .take_while(|&k| factor[(k, k)].powi(2) > MIN_PIVOT * (size as f64).sqrt())
+        .count();
     // In pivoted order, W = [L₁₁⁻ᵀ; 0] and the null space is [−L₁₁⁻ᵀ L₂₁ᵀ; I].
-    let mut basis =
-        Mat::from_fn(size, size, |i, j| if i < rank && j >= rank { -factor[(j, i)] } else { f64::from(i == j) });
+    let mut basis = Mat::from_fn(size, size, |i, j| {
+        if i < rank && j >= rank {
+            -factor[(j, i)]
+        } else {
+            f64::from(i == j)
+        }
+    });
     solve_upper_triangular_in_place(
         factor.submatrix(0, 0, rank, rank).transpose(),
         basis.subrows_mut(0, rank),
         Par::Seq,
     );
-    let get_entry = |j: usize, k: usize| basis[(inverse_order[j], k)] * if scales[j] > 0.0 { scales[j] } else { 1.0 };
-    Ok((Mat::from_fn(size, rank, get_entry), Mat::from_fn(size, size - rank, |j, k| get_entry(j, rank + k))))
+    let get_entry = |j: usize, k: usize| {
+        basis[(inverse_order[j], k)] * if scales[j] > 0.0 { scales[j] } else { 1.0 }
+    };
+    Ok((
+        Mat::from_fn(size, rank, get_entry),
+        Mat::from_fn(size, size - rank, |j, k| get_entry(j, rank + k)),
+    ))
 }
 
 impl<'a> DenseSystem<'a> {
     /// `sums` is [C, A, b].
     pub fn new(sums: MatRef<'a, f64>) -> Result<Self, Reason> {
         let size = sums.nrows();
-        let (a, (whitening, null_space)) = (sums.subcols(size, size), compute_whitening(sums.subcols(0, size))?);
+        let (a, (whitening, null_space)) = (
+            sums.subcols(size, size),
+            compute_whitening(sums.subcols(0, size))?,
+        );
         let whitened = whitening.transpose() * a * &whitening;
         let factors = whitened.partial_piv_lu();
         let mut right = Col::from_fn(whitened.nrows(), |k| 1.5 + (k as f64).cos());
@@ -144,7 +185,14 @@ impl<'a> DenseSystem<'a> {
         }
         let [left, right] = [left, right].map(|vector| to_vec((&whitening * vector).as_ref()));
         let min_singular_triplet = SingularTriplet { value, left, right };
-        Ok(Self { a, b: sums.col(2 * size), whitening, null_space, factors, min_singular_triplet })
+        Ok(Self {
+            a,
+            b: sums.col(2 * size),
+            whitening,
+            null_space,
+            factors,
+            min_singular_triplet,
+        })
     }
 
     pub fn solve_theta(&self) -> Vec<f64> {
@@ -152,24 +200,44 @@ impl<'a> DenseSystem<'a> {
     }
 
     /// The full solution, for the mean start features `start`.
-    pub fn solve(self, start: &[f64], features: &FeatureSpace, row_count: u64) -> Result<LinearSolution, Reason> {
+    pub fn solve(
+        self,
+        start: &[f64],
+        features: &FeatureSpace,
+        row_count: u64,
+    ) -> Result<LinearSolution, Reason> {
         let (theta, size, rank) = (self.solve_theta(), start.len(), self.whitening.ncols());
-        let adjoint =
-            &self.whitening * self.factors.solve_transpose(self.whitening.transpose() * ColRef::from_slice(start));
+        let adjoint = &self.whitening
+            * self
+                .factors
+                .solve_transpose(self.whitening.transpose() * ColRef::from_slice(start));
         let mut null_space_basis = Vec::new();
         for vector in self.null_space.col_iter() {
-            let contributions: Vec<_> = (0..size).map(|j| vector[j] * features.get_magnitude(j)).collect();
+            let contributions: Vec<_> = (0..size)
+                .map(|j| vector[j] * features.get_magnitude(j))
+                .collect();
             let norm = compute_norm(&contributions);
-            if let Some(flat) = (0..size).find(|&j| features.is_flat(j) && contributions[j].abs() > 1e-6 * norm) {
-                return Err(Reason::FlatFeature { name: features.names[flat].clone() });
+            if let Some(flat) =
+                (0..size).find(|&j| features.is_flat(j) && contributions[j].abs() > 1e-6 * norm)
+            {
+                return Err(Reason::FlatFeature {
+                    name: features.names[flat].clone(),
+                });
             }
-            null_space_basis.extend((norm > 0.0).then(|| vector.iter().map(|entry| entry / norm).collect()));
+            null_space_basis
+                .extend((norm > 0.0).then(|| vector.iter().map(|entry| entry / norm).collect()));
         }
         let (theta_column, mut reported_theta) = (ColRef::from_slice(&theta), theta.clone());
         if rank < size {
-            let norms: Vec<_> = self.null_space.col_iter().map(|vector| vector.norm_l2()).collect();
+            let norms: Vec<_> = self
+                .null_space
+                .col_iter()
+                .map(|vector| vector.norm_l2())
+                .collect();
             let basis = Mat::from_fn(size, size - rank, |j, k| self.null_space[(j, k)] / norms[k]);
-            let coordinates = (basis.transpose() * &basis).partial_piv_lu().solve(basis.transpose() * theta_column);
+            let coordinates = (basis.transpose() * &basis)
+                .partial_piv_lu()
+                .solve(basis.transpose() * theta_column);
             if coordinates.is_all_finite() {
                 reported_theta = to_vec((theta_column - basis * coordinates).as_ref());
             }
@@ -183,7 +251,13 @@ impl<'a> DenseSystem<'a> {
             reported_theta,
             rank: Some(rank),
             null_space_basis,
-            leverage: Leverage::Whitening(self.whitening.col_iter().filter(|_| has_few_rows).map(to_vec).collect()),
+            leverage: Leverage::Whitening(
+                self.whitening
+                    .col_iter()
+                    .filter(|_| has_few_rows)
+                    .map(to_vec)
+                    .collect(),
+            ),
             min_singular_triplet: Some(self.min_singular_triplet),
         })
     }

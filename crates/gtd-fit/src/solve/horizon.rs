@@ -23,7 +23,10 @@ fn count_steps(model: &EmpiricalModel, horizon: u64) -> Result<usize, Reason> {
             return Ok(step_count);
         }
         // One more step keeps the dropped rows, which serve only the true last step, out of the estimate.
-        if survival.iter().all(|&probability| probability < NEGLIGIBLE_SURVIVAL) {
+        if survival
+            .iter()
+            .all(|&probability| probability < NEGLIGIBLE_SURVIVAL)
+        {
             return Ok(step_count + 1);
         }
     }
@@ -39,7 +42,11 @@ struct Step<'a> {
 
 impl Step<'_> {
     fn get_weight(&self, cell: &Cell) -> f64 {
-        if self.next_values.is_empty() { cell.final_weight } else { cell.weight }
+        if self.next_values.is_empty() {
+            cell.final_weight
+        } else {
+            cell.weight
+        }
     }
 
     fn compute_cell_value(&self, index: usize) -> f64 {
@@ -60,52 +67,98 @@ pub fn solve_horizon(
     let (step_count, state_count) = (count_steps(model, horizon)?, model.state_count);
     let earlier_uncovered = model.compute_uncovered_probabilities(|cell| cell.weight);
     let final_uncovered = model.compute_uncovered_probabilities(|cell| cell.final_weight);
-    let get_uncovered = |step: usize| if step + 1 == step_count { &final_uncovered } else { &earlier_uncovered };
+    let get_uncovered = |step: usize| {
+        if step + 1 == step_count {
+            &final_uncovered
+        } else {
+            &earlier_uncovered
+        }
+    };
 
-    let (mut values, mut imputed_values) = (vec![0.0; step_count * state_count], vec![0.0; step_count]);
+    let (mut values, mut imputed_values) =
+        (vec![0.0; step_count * state_count], vec![0.0; step_count]);
     let mut uncovered_reach = vec![0.0; state_count];
     for step_index in (0..step_count).rev() {
-        let (step_values, later_values) = values[step_index * state_count..].split_at_mut(state_count);
-        let step = Step { model, next_values: later_values.get(..state_count).unwrap_or_default() };
-        let cell_values: Vec<_> = (0..model.cells.len()).map(|index| step.compute_cell_value(index)).collect();
-        let weights = model.cells.iter().map(|cell| cell.probability * step.get_weight(cell));
-        let weighted_sum: f64 = weights.clone().zip(&cell_values).map(|(weight, value)| weight * value).sum();
+        let (step_values, later_values) =
+            values[step_index * state_count..].split_at_mut(state_count);
+        let step = Step {
+            model,
+            next_values: later_values.get(..state_count).unwrap_or_default(),
+        };
+        let cell_values: Vec<_> = (0..model.cells.len())
+            .map(|index| step.compute_cell_value(index))
+            .collect();
+        let weights = model
+            .cells
+            .iter()
+            .map(|cell| cell.probability * step.get_weight(cell));
+        let weighted_sum: f64 = weights
+            .clone()
+            .zip(&cell_values)
+            .map(|(weight, value)| weight * value)
+            .sum();
         let [low, high] = range.get_bounds(step_index);
-        imputed_values[step_index] = (weighted_sum / weights.sum::<f64>().max(f64::MIN_POSITIVE)).clamp(low, high);
+        imputed_values[step_index] =
+            (weighted_sum / weights.sum::<f64>().max(f64::MIN_POSITIVE)).clamp(low, high);
         step_values.copy_from_slice(&model.average_cells(|index, _| cell_values[index]));
-        uncovered_reach = model.average_cells(|index, _| model.transitions.multiply_row(index, &uncovered_reach));
+        uncovered_reach =
+            model.average_cells(|index, _| model.transitions.multiply_row(index, &uncovered_reach));
         for (state, uncovered) in get_uncovered(step_index).iter().enumerate() {
             step_values[state] += uncovered * imputed_values[step_index];
             uncovered_reach[state] += uncovered;
         }
     }
 
-    let (mut cell_effects, mut continuations) =
-        (vec![CellEffect::default(); model.cells.len()], model.transitions.clone());
+    let (mut cell_effects, mut continuations) = (
+        vec![CellEffect::default(); model.cells.len()],
+        model.transitions.clone(),
+    );
     continuations.values.fill(0.0);
-    let (mut tail, mut uncovered_arrivals, mut covered_visits) = (Tail::default(), vec![0.0; state_count], 0.0);
+    let (mut tail, mut uncovered_arrivals, mut covered_visits) =
+        (Tail::default(), vec![0.0; state_count], 0.0);
     let mut visits = start.to_vec();
     for step_index in 0..step_count {
-        let next_values = values[(step_index + 1) * state_count..].get(..state_count).unwrap_or_default();
+        let next_values = values[(step_index + 1) * state_count..]
+            .get(..state_count)
+            .unwrap_or_default();
         let (step, mut next_visits) = (Step { model, next_values }, vec![0.0; state_count]);
         let bounds = range.get_bounds(step_index);
         for (state, uncovered) in get_uncovered(step_index).iter().enumerate() {
-            tail.add_state(visits[state] * uncovered, imputed_values[step_index], bounds);
+            tail.add_state(
+                visits[state] * uncovered,
+                imputed_values[step_index],
+                bounds,
+            );
             uncovered_arrivals[state] += visits[state] * uncovered;
         }
-        for (index, cell) in model.cells.iter().enumerate().filter(|(_, cell)| step.get_weight(cell) > 0.0) {
-            let (cell_visits, effect) = (visits[cell.state as usize] * cell.probability, &mut cell_effects[index]);
+        for (index, cell) in model
+            .cells
+            .iter()
+            .enumerate()
+            .filter(|(_, cell)| step.get_weight(cell) > 0.0)
+        {
+            let (cell_visits, effect) = (
+                visits[cell.state as usize] * cell.probability,
+                &mut cell_effects[index],
+            );
             let visits_per_weight = cell_visits / step.get_weight(cell);
             covered_visits += cell_visits;
-            effect.inverse_weight = if cell.weight > 0.0 { cell.weight } else { cell.final_weight }.recip();
+            effect.inverse_weight = if cell.weight > 0.0 {
+                cell.weight
+            } else {
+                cell.final_weight
+            }
+            .recip();
             if next_values.is_empty() {
                 (effect.final_visits, effect.final_reward) = (visits_per_weight, cell.final_reward);
                 continue;
             }
             effect.visits += visits_per_weight;
             effect.offset += visits_per_weight * step.compute_cell_value(index);
-            for (entry, (next, probability)) in
-                model.transitions.locate_row(index).zip(model.transitions.get_row(index))
+            for (entry, (next, probability)) in model
+                .transitions
+                .locate_row(index)
+                .zip(model.transitions.get_row(index))
             {
                 continuations.values[entry] += visits_per_weight * model.gamma * next_values[next];
                 next_visits[next] += cell_visits * probability;
@@ -121,7 +174,10 @@ pub fn solve_horizon(
         tail,
         uncovered_arrivals,
         covered_visits,
-        covered_state_count: final_uncovered.iter().filter(|&&probability| probability < 1.0).count(),
+        covered_state_count: final_uncovered
+            .iter()
+            .filter(|&&probability| probability < 1.0)
+            .count(),
         residual: None,
     })
 }

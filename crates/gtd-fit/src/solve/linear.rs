@@ -45,9 +45,17 @@ impl LinearEquations {
     pub fn new(log: &Log<'_>, policy: PolicyId) -> Self {
         let make_sums = || match log.features.structure {
             Structure::Dense => Sums::Dense(DenseSums::new(log.get_dimension())),
-            structure => Sums::Sparse(SparseSums::new(log.get_dimension(), structure != Structure::MatrixFree)),
+            structure => Sums::Sparse(SparseSums::new(
+                log.get_dimension(),
+                structure != Structure::MatrixFree,
+            )),
         };
-        Self([0, 1].map(|fold| FoldSums { policy, fold, gamma: log.options.gamma, sums: make_sums() }))
+        Self([0, 1].map(|fold| FoldSums {
+            policy,
+            fold,
+            gamma: log.options.gamma,
+            sums: make_sums(),
+        }))
     }
 
     pub fn list_consumers(&mut self) -> impl Iterator<Item = &mut dyn Consumer> {
@@ -63,15 +71,22 @@ impl LinearEquations {
                 Sums::Sparse(sums) => sparse.push(sums),
             }
         }
-        let solve_dense =
-            |sums: &Mat<f64>| DenseSystem::new(sums.as_ref())?.solve(start, &log.features, log.episodes.row_count);
-        let make_sparse =
-            |folds: Range<usize>| SparseSystem::new(log, policy, folds.clone(), sparse[folds].iter().collect());
+        let solve_dense = |sums: &Mat<f64>| {
+            DenseSystem::new(sums.as_ref())?.solve(start, &log.features, log.episodes.row_count)
+        };
+        let make_sparse = |folds: Range<usize>| {
+            SparseSystem::new(log, policy, folds.clone(), sparse[folds].iter().collect())
+        };
         let solve_whole = || match log.features.structure {
             Structure::Dense => solve_dense(&(&dense[0] + &dense[1])),
-            Structure::Sparse { has_dense_fallback: true, .. } => {
+            Structure::Sparse {
+                has_dense_fallback: true,
+                ..
+            } => {
                 let system = make_sparse(0..2);
-                system.solve(start).or_else(|_| solve_dense(&system.densify()))
+                system
+                    .solve(start)
+                    .or_else(|_| solve_dense(&system.densify()))
             }
             _ => make_sparse(0..2).solve(start),
         };
@@ -80,9 +95,13 @@ impl LinearEquations {
                 Some(sums) => DenseSystem::new(sums.as_ref()).map(|system| system.solve_theta()),
                 None => make_sparse(fold..fold + 1).solve_theta(),
             };
-            theta.ok().filter(|theta| theta.iter().all(|weight| weight.abs() < 1e100))
+            theta
+                .ok()
+                .filter(|theta| theta.iter().all(|weight| weight.abs() < 1e100))
         };
-        let (whole, fold_thetas) = rayon::join(solve_whole, || rayon::join(|| solve_fold(0), || solve_fold(1)).into());
+        let (whole, fold_thetas) = rayon::join(solve_whole, || {
+            rayon::join(|| solve_fold(0), || solve_fold(1)).into()
+        });
         LinearSolutions { whole, fold_thetas }
     }
 }

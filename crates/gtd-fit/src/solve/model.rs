@@ -32,32 +32,59 @@ pub struct EmpiricalModel {
 
 impl EmpiricalModel {
     /// From the rows of one fold, or of both.
-    pub fn new(log: &Log<'_>, counts: &TransitionCounts, policy: PolicyId, fold: Option<usize>) -> Self {
+    pub fn new(
+        log: &Log<'_>,
+        counts: &TransitionCounts,
+        policy: PolicyId,
+        fold: Option<usize>,
+    ) -> Self {
         let (gamma, state_count) = (log.options.gamma, log.states.get_count());
-        let make_cell = |state, probability| Cell { state, probability, ..Cell::default() };
+        let make_cell = |state, probability| Cell {
+            state,
+            probability,
+            ..Cell::default()
+        };
         let mut cells: Vec<_> = match policy {
             PolicyId::Target(target) if counts.is_by_pair => {
-                let pairs = log.actions.pairs.iter().zip(&log.actions.target_probabilities[target]);
-                pairs.map(|(pair, &probability)| make_cell(pair.state, probability)).collect()
+                let pairs = log
+                    .actions
+                    .pairs
+                    .iter()
+                    .zip(&log.actions.target_probabilities[target]);
+                pairs
+                    .map(|(pair, &probability)| make_cell(pair.state, probability))
+                    .collect()
             }
-            _ => (0..state_count as u32).map(|state| make_cell(state, 1.0)).collect(),
+            _ => (0..state_count as u32)
+                .map(|state| make_cell(state, 1.0))
+                .collect(),
         };
         let mut entries = Vec::new();
         for (index, next, sums) in counts.list_transitions(policy, fold) {
             let cell = &mut cells[index as usize];
-            (cell.final_weight, cell.final_reward) = (cell.final_weight + sums.weight, cell.final_reward + sums.reward);
+            (cell.final_weight, cell.final_reward) = (
+                cell.final_weight + sums.weight,
+                cell.final_reward + sums.reward,
+            );
             if next != UNKNOWN {
                 (cell.weight, cell.reward) = (cell.weight + sums.weight, cell.reward + sums.reward);
             }
             cell.can_terminate |= next == TERMINAL;
             entries.extend((next < UNKNOWN).then_some((index, next, sums.weight)));
         }
-        entries.iter_mut().for_each(|(index, _, weight)| *weight = gamma * (*weight / cells[*index as usize].weight));
+        entries.iter_mut().for_each(|(index, _, weight)| {
+            *weight = gamma * (*weight / cells[*index as usize].weight)
+        });
         for cell in &mut cells {
             cell.reward /= cell.weight.max(f64::MIN_POSITIVE);
             cell.final_reward /= cell.final_weight.max(f64::MIN_POSITIVE);
         }
-        Self { gamma, state_count, transitions: SparseMatrix::from_entries(cells.len(), entries), cells }
+        Self {
+            gamma,
+            state_count,
+            transitions: SparseMatrix::from_entries(cells.len(), entries),
+            cells,
+        }
     }
 
     /// The policy's mean of `get_term` over each state's cells.
@@ -72,7 +99,16 @@ impl EmpiricalModel {
     /// Each state's probability of a cell that `get_weight` gives no weight, or that the log lacks.
     pub fn compute_uncovered_probabilities(&self, get_weight: impl Fn(&Cell) -> f64) -> Vec<f64> {
         let covered = self.average_cells(|_, cell| f64::from(get_weight(cell) > 0.0));
-        covered.into_iter().map(|covered| if covered < 1.0 - ROUNDING { 1.0 - covered } else { 0.0 }).collect()
+        covered
+            .into_iter()
+            .map(|covered| {
+                if covered < 1.0 - ROUNDING {
+                    1.0 - covered
+                } else {
+                    0.0
+                }
+            })
+            .collect()
     }
 
     /// A cell's mean reward and discounted next value.

@@ -26,7 +26,11 @@ impl SparseMatrix {
     /// From (row, column, value) entries in any order. Entries at one position add up.
     pub fn from_entries(row_count: usize, mut entries: Vec<(u32, u32, f64)>) -> Self {
         entries.sort_by_key(|&(row, column, _)| (row, column));
-        let mut matrix = Self { offsets: vec![0; row_count + 1], columns: Vec::new(), values: Vec::new() };
+        let mut matrix = Self {
+            offsets: vec![0; row_count + 1],
+            columns: Vec::new(),
+            values: Vec::new(),
+        };
         for group in entries.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
             matrix.offsets[group[0].0 as usize + 1] += 1;
             matrix.columns.push(group[0].1);
@@ -46,32 +50,44 @@ impl SparseMatrix {
     }
 
     pub fn get_row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
-        self.locate_row(row).map(|index| (self.columns[index] as usize, self.values[index]))
+        self.locate_row(row)
+            .map(|index| (self.columns[index] as usize, self.values[index]))
     }
 
     pub fn get_entry(&self, row: usize, column: u32) -> f64 {
         let range = self.locate_row(row);
-        self.columns[range.clone()].binary_search(&column).map_or(0.0, |index| self.values[range.start + index])
+        self.columns[range.clone()]
+            .binary_search(&column)
+            .map_or(0.0, |index| self.values[range.start + index])
     }
 
     pub fn list_entries(&self) -> impl Iterator<Item = (usize, usize, f64)> {
-        (0..self.get_row_count()).flat_map(|row| self.get_row(row).map(move |(column, value)| (row, column, value)))
+        (0..self.get_row_count()).flat_map(|row| {
+            self.get_row(row)
+                .map(move |(column, value)| (row, column, value))
+        })
     }
 
     /// For a square matrix.
     pub fn transpose(&self) -> Self {
         Self::from_entries(
             self.get_row_count(),
-            self.list_entries().map(|(i, j, value)| (j as u32, i as u32, value)).collect(),
+            self.list_entries()
+                .map(|(i, j, value)| (j as u32, i as u32, value))
+                .collect(),
         )
     }
 
     pub fn multiply_row(&self, row: usize, x: &[f64]) -> f64 {
-        self.get_row(row).map(|(column, value)| value * x[column]).sum()
+        self.get_row(row)
+            .map(|(column, value)| value * x[column])
+            .sum()
     }
 
     pub fn multiply(&self, x: &[f64]) -> Vec<f64> {
-        (0..self.get_row_count()).map(|row| self.multiply_row(row, x)).collect()
+        (0..self.get_row_count())
+            .map(|row| self.multiply_row(row, x))
+            .collect()
     }
 }
 
@@ -85,7 +101,10 @@ pub struct ChainSolver {
 
 impl ChainSolver {
     pub fn new(matrix: SparseMatrix) -> Self {
-        Self { matrix, factors: None }
+        Self {
+            matrix,
+            factors: None,
+        }
     }
 
     /// x with Mx = `rhs`, or with Mᵀx = `rhs`.
@@ -102,10 +121,14 @@ impl ChainSolver {
             return Ok(x);
         }
         if self.factors.is_none() {
-            let triplets: Vec<_> =
-                self.matrix.list_entries().map(|(row, column, value)| Triplet::new(row, column, value)).collect();
-            self.factors =
-                SparseColMat::try_new_from_triplets(size, size, &triplets).ok().and_then(|matrix| matrix.sp_lu().ok());
+            let triplets: Vec<_> = self
+                .matrix
+                .list_entries()
+                .map(|(row, column, value)| Triplet::new(row, column, value))
+                .collect();
+            self.factors = SparseColMat::try_new_from_triplets(size, size, &triplets)
+                .ok()
+                .and_then(|matrix| matrix.sp_lu().ok());
         }
         let (factors, mut x) = (self.factors.as_ref().ok_or(Reason::Singular)?, rhs.to_vec());
         if is_transposed {
@@ -114,7 +137,9 @@ impl ChainSolver {
             factors.solve_in_place(ColMut::from_slice_mut(&mut x));
         }
         let residual = compute_distance(&matrix.multiply(&x), rhs);
-        check_residual(&x, residual, compute_norm(rhs)).map(|()| x).map_err(|_| Reason::Singular)
+        check_residual(&x, residual, compute_norm(rhs))
+            .map(|()| x)
+            .map_err(|_| Reason::Singular)
     }
 }
 
@@ -122,20 +147,32 @@ impl ChainSolver {
 /// appear, so eliminating from the last is exact for corridors and trees.
 fn solve_preconditioned(matrix: &SparseMatrix, rhs: &[f64]) -> Result<Vec<f64>, Reason> {
     let get_upper = |row: usize| matrix.get_row(row).filter(move |&(column, _)| column > row);
-    let get_lower = |row: usize| matrix.get_row(row).take_while(move |&(column, _)| column < row);
+    let get_lower = |row: usize| {
+        matrix
+            .get_row(row)
+            .take_while(move |&(column, _)| column < row)
+    };
     let mut pivots = vec![1.0; rhs.len()];
     for row in (0..rhs.len()).rev() {
-        let fill: f64 =
-            get_upper(row).map(|(column, value)| value * matrix.get_entry(column, row as u32) / pivots[column]).sum();
+        let fill: f64 = get_upper(row)
+            .map(|(column, value)| value * matrix.get_entry(column, row as u32) / pivots[column])
+            .sum();
         pivots[row] = (matrix.get_entry(row, row as u32) - fill).max(1e-14);
     }
     let precondition = |rhs: &[f64]| {
         let mut x = rhs.to_vec();
         for row in (0..x.len()).rev() {
-            x[row] = (x[row] - get_upper(row).map(|(column, value)| value * x[column]).sum::<f64>()) / pivots[row];
+            x[row] = (x[row]
+                - get_upper(row)
+                    .map(|(column, value)| value * x[column])
+                    .sum::<f64>())
+                / pivots[row];
         }
         for row in 0..x.len() {
-            x[row] -= get_lower(row).map(|(column, value)| value * x[column]).sum::<f64>() / pivots[row];
+            x[row] -= get_lower(row)
+                .map(|(column, value)| value * x[column])
+                .sum::<f64>()
+                / pivots[row];
         }
         x
     };

@@ -9,7 +9,10 @@ use crate::reason::Reason;
 
 /// The policy's γP̂, as (state, next state, probability).
 fn list_chain_entries(model: &EmpiricalModel) -> impl Iterator<Item = (u32, u32, f64)> {
-    let entries = model.transitions.list_entries().map(|(cell, next, value)| (&model.cells[cell], next, value));
+    let entries = model
+        .transitions
+        .list_entries()
+        .map(|(cell, next, value)| (&model.cells[cell], next, value));
     entries
         .filter(|(cell, ..)| cell.probability > 0.0)
         .map(|(cell, next, value)| (cell.state, next as u32, cell.probability * value))
@@ -20,18 +23,33 @@ fn list_chain_entries(model: &EmpiricalModel) -> impl Iterator<Item = (u32, u32,
 fn uncover_closed_states(model: &mut EmpiricalModel) {
     let terminating = model.average_cells(|_, cell| f64::from(cell.can_terminate));
     let uncovered = model.compute_uncovered_probabilities(|cell| cell.weight);
-    let mut can_exit: Vec<_> =
-        terminating.iter().zip(uncovered).map(|(terminating, uncovered)| terminating + uncovered > 0.0).collect();
+    let mut can_exit: Vec<_> = terminating
+        .iter()
+        .zip(uncovered)
+        .map(|(terminating, uncovered)| terminating + uncovered > 0.0)
+        .collect();
     let predecessors = SparseMatrix::from_entries(
         model.state_count,
-        list_chain_entries(model).map(|(i, j, value)| (j, i, value)).collect(),
+        list_chain_entries(model)
+            .map(|(i, j, value)| (j, i, value))
+            .collect(),
     );
-    let mut frontier: Vec<_> = (0..model.state_count).filter(|&state| can_exit[state]).collect();
+    let mut frontier: Vec<_> = (0..model.state_count)
+        .filter(|&state| can_exit[state])
+        .collect();
     while let Some(state) = frontier.pop() {
-        let states = predecessors.get_row(state).map(|(predecessor, _)| predecessor);
-        frontier.extend(states.filter(|&predecessor| !std::mem::replace(&mut can_exit[predecessor], true)));
+        let states = predecessors
+            .get_row(state)
+            .map(|(predecessor, _)| predecessor);
+        frontier.extend(
+            states.filter(|&predecessor| !std::mem::replace(&mut can_exit[predecessor], true)),
+        );
     }
-    model.cells.iter_mut().filter(|cell| !can_exit[cell.state as usize]).for_each(|cell| cell.probability = 0.0);
+    model
+        .cells
+        .iter_mut()
+        .filter(|cell| !can_exit[cell.state as usize])
+        .for_each(|cell| cell.probability = 0.0);
 }
 
 struct StateValues {
@@ -43,13 +61,21 @@ struct StateValues {
     imputed_value: f64,
 }
 
-fn compute_state_values(model: &mut EmpiricalModel, [low, high]: [f64; 2]) -> Result<StateValues, Reason> {
+fn compute_state_values(
+    model: &mut EmpiricalModel,
+    [low, high]: [f64; 2],
+) -> Result<StateValues, Reason> {
     if model.gamma == 1.0 {
         uncover_closed_states(model);
     }
     let identity = (0..model.state_count as u32).map(|state| (state, state, 1.0));
-    let entries = list_chain_entries(model).map(|(state, next, value)| (state, next, -value)).chain(identity);
-    let mut solver = ChainSolver::new(SparseMatrix::from_entries(model.state_count, entries.collect()));
+    let entries = list_chain_entries(model)
+        .map(|(state, next, value)| (state, next, -value))
+        .chain(identity);
+    let mut solver = ChainSolver::new(SparseMatrix::from_entries(
+        model.state_count,
+        entries.collect(),
+    ));
     let uncovered = model.compute_uncovered_probabilities(|cell| cell.weight);
     let mut values = solver.solve(&model.average_cells(|_, cell| cell.reward), false)?;
     let uncovered_reach = solver.solve(&uncovered, false)?;
@@ -59,8 +85,17 @@ fn compute_state_values(model: &mut EmpiricalModel, [low, high]: [f64; 2]) -> Re
     let mean_value = Some(compute_dot(&weights, &values) / covered_weight)
         .filter(|value| value.is_finite() && covered_weight > 1e-9);
     let imputed_value = mean_value.unwrap_or(0.0).clamp(low, high);
-    values.iter_mut().zip(&uncovered_reach).for_each(|(value, reach)| *value += reach * imputed_value);
-    Ok(StateValues { solver, values, uncovered, uncovered_reach, imputed_value })
+    values
+        .iter_mut()
+        .zip(&uncovered_reach)
+        .for_each(|(value, reach)| *value += reach * imputed_value);
+    Ok(StateValues {
+        solver,
+        values,
+        uncovered,
+        uncovered_reach,
+        imputed_value,
+    })
 }
 
 /// Each state's value. `bounds` limits the value imputed to whatever is uncovered.
@@ -69,25 +104,57 @@ pub fn solve_values(mut model: EmpiricalModel, bounds: [f64; 2]) -> Result<Vec<f
 }
 
 /// The values, and how each row moves their mean over the distribution `start`.
-pub fn solve_stationary(mut model: EmpiricalModel, start: &[f64], bounds: [f64; 2]) -> Result<TabularSolution, Reason> {
-    let StateValues { mut solver, values, uncovered, uncovered_reach, imputed_value } =
-        compute_state_values(&mut model, bounds)?;
+pub fn solve_stationary(
+    mut model: EmpiricalModel,
+    start: &[f64],
+    bounds: [f64; 2],
+) -> Result<TabularSolution, Reason> {
+    let StateValues {
+        mut solver,
+        values,
+        uncovered,
+        uncovered_reach,
+        imputed_value,
+    } = compute_state_values(&mut model, bounds)?;
     let (visits, mut tail) = (solver.solve(start, true)?, Tail::default());
     // Rounding leaves tiny visits in states that are never reached.
-    let find_arrivals = |(visits, uncovered): (&f64, &f64)| if *visits > 1e-14 { visits * uncovered } else { 0.0 };
+    let find_arrivals = |(visits, uncovered): (&f64, &f64)| {
+        if *visits > 1e-14 {
+            visits * uncovered
+        } else {
+            0.0
+        }
+    };
     let uncovered_arrivals: Vec<_> = visits.iter().zip(&uncovered).map(find_arrivals).collect();
     tail.add_state(uncovered_arrivals.iter().sum(), imputed_value, bounds);
 
     let mut cell_effects = vec![CellEffect::default(); model.cells.len()];
-    for (index, cell) in model.cells.iter().enumerate().filter(|(_, cell)| cell.weight > 0.0) {
-        let (visits, inverse_weight) =
-            (visits[cell.state as usize] * cell.probability / cell.weight, cell.weight.recip());
+    for (index, cell) in model
+        .cells
+        .iter()
+        .enumerate()
+        .filter(|(_, cell)| cell.weight > 0.0)
+    {
+        let (visits, inverse_weight) = (
+            visits[cell.state as usize] * cell.probability / cell.weight,
+            cell.weight.recip(),
+        );
         let offset = visits * model.compute_cell_value(index, &values);
-        cell_effects[index] = CellEffect { visits, offset, inverse_weight, ..CellEffect::default() };
+        cell_effects[index] = CellEffect {
+            visits,
+            offset,
+            inverse_weight,
+            ..CellEffect::default()
+        };
     }
     let mut residuals = model.average_cells(|index, _| model.compute_cell_value(index, &values));
-    for (state, weight) in model.average_cells(|_, cell| cell.weight).into_iter().enumerate() {
-        residuals[state] = weight * (residuals[state] + uncovered[state] * imputed_value - values[state]);
+    for (state, weight) in model
+        .average_cells(|_, cell| cell.weight)
+        .into_iter()
+        .enumerate()
+    {
+        residuals[state] =
+            weight * (residuals[state] + uncovered[state] * imputed_value - values[state]);
     }
     Ok(TabularSolution {
         values,
@@ -97,7 +164,10 @@ pub fn solve_stationary(mut model: EmpiricalModel, start: &[f64], bounds: [f64; 
         covered_visits: visits.iter().sum::<f64>() - tail.share,
         tail,
         uncovered_arrivals,
-        covered_state_count: uncovered.iter().filter(|&&probability| probability < 1.0).count(),
+        covered_state_count: uncovered
+            .iter()
+            .filter(|&&probability| probability < 1.0)
+            .count(),
         residual: Some(compute_norm(&residuals)),
     })
 }

@@ -10,7 +10,8 @@ use arrow_schema::{ArrowError, DataType, Field, Schema};
 use gtd_table::{Column, Header};
 
 use super::block::{
-    Block, PendingBlock, Source, choose_block_length, interleave_columns, is_run, name_elements, parse_text_number,
+    Block, PendingBlock, Source, choose_block_length, interleave_columns, is_run, name_elements,
+    parse_text_number,
 };
 use crate::error::Error;
 use crate::label::Labels;
@@ -25,7 +26,10 @@ pub(super) struct ColumnPath {
 }
 
 pub(super) fn is_list(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..))
+    matches!(
+        data_type,
+        DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..)
+    )
 }
 
 /// The length of the first list that is neither null nor empty.
@@ -35,7 +39,10 @@ pub(super) fn find_list_length(array: &dyn Array) -> Option<usize> {
         DataType::LargeList(_) => array.as_list::<i64>().value_length(row) as usize,
         _ => array.as_fixed_size_list().value_length() as usize,
     };
-    (0..array.len()).filter(|&row| array.is_valid(row)).map(get_length).find(|&length| length > 0)
+    (0..array.len())
+        .filter(|&row| array.is_valid(row))
+        .map(get_length)
+        .find(|&length| length > 0)
 }
 
 /// The header of `schema`, given the length of each list field.
@@ -45,13 +52,23 @@ pub(super) fn flatten_schema(
 ) -> Result<(Header, Arc<[ColumnPath]>), Error> {
     let (mut names, mut paths) = (Vec::new(), Vec::new());
     for (field, description) in schema.fields().iter().enumerate() {
-        let length = if is_list(description.data_type()) { get_list_length(field)? } else { None };
+        let length = if is_list(description.data_type()) {
+            get_list_length(field)?
+        } else {
+            None
+        };
         if let Some(length) = length.map(|length| length.min(MAX_FEATURES + 1)) {
             names.extend(name_elements(description.name(), length));
-            paths.extend((0..length).map(|index| ColumnPath { field, element: Some((index, length)) }));
+            paths.extend((0..length).map(|index| ColumnPath {
+                field,
+                element: Some((index, length)),
+            }));
         } else {
             names.push(description.name().clone());
-            paths.push(ColumnPath { field, element: None });
+            paths.push(ColumnPath {
+                field,
+                element: None,
+            });
         }
     }
     Ok((Header::new(names), paths.into()))
@@ -63,13 +80,22 @@ fn cast_or_null(array: &dyn Array, data_type: &DataType) -> ArrayRef {
 }
 
 fn get_value_type(data_type: &DataType) -> &DataType {
-    if let DataType::Dictionary(_, value_type) = data_type { value_type } else { data_type }
+    if let DataType::Dictionary(_, value_type) = data_type {
+        value_type
+    } else {
+        data_type
+    }
 }
 
 fn append_numbers(array: &dyn Array, numbers: &mut Vec<f64>) {
     if get_value_type(array.data_type()).is_string() {
         let texts = cast_or_null(array, &DataType::Utf8View);
-        return numbers.extend(texts.as_string_view().iter().map(|text| parse_text_number(text.unwrap_or_default())));
+        return numbers.extend(
+            texts
+                .as_string_view()
+                .iter()
+                .map(|text| parse_text_number(text.unwrap_or_default())),
+        );
     }
     let array = cast_or_null(array, &DataType::Float64);
     match array.as_primitive::<Float64Type>() {
@@ -81,14 +107,22 @@ fn append_numbers(array: &dyn Array, numbers: &mut Vec<f64>) {
 /// The lists as a row-major matrix, with NaN for a list that is null or has another length.
 fn flatten_lists(array: &dyn Array, length: usize) -> Vec<f64> {
     let element = match array.data_type() {
-        DataType::List(element) | DataType::LargeList(element) | DataType::FixedSizeList(element, _) => element,
+        DataType::List(element)
+        | DataType::LargeList(element)
+        | DataType::FixedSizeList(element, _) => element,
         _ => return vec![f64::NAN; array.len() * length],
     };
     // The shape is cast before the elements, which would otherwise be cast beyond this slice of the array too.
     let element = Arc::new(Field::new_list_field(element.data_type().clone(), true));
-    let (lists, mut numbers) = (cast_or_null(array, &DataType::FixedSizeList(element, length as i32)), Vec::new());
+    let (lists, mut numbers) = (
+        cast_or_null(array, &DataType::FixedSizeList(element, length as i32)),
+        Vec::new(),
+    );
     append_numbers(lists.as_fixed_size_list().values(), &mut numbers);
-    let null_rows = numbers.chunks_exact_mut(length).enumerate().filter(|&(row, _)| lists.is_null(row));
+    let null_rows = numbers
+        .chunks_exact_mut(length)
+        .enumerate()
+        .filter(|&(row, _)| lists.is_null(row));
     null_rows.for_each(|(_, row)| row.fill(f64::NAN));
     numbers
 }
@@ -101,13 +135,29 @@ pub(super) struct ArrowBlock {
 }
 
 impl ArrowBlock {
-    pub fn defer<'a>(paths: Arc<[ColumnPath]>, row_count: usize, arrays: Vec<Option<ArrayRef>>) -> PendingBlock<'a> {
-        let fields = arrays.into_iter().map(|array| (array, OnceCell::new())).collect();
-        Box::new(move || Ok(Box::new(Self { paths, row_count, fields })))
+    pub fn defer<'a>(
+        paths: Arc<[ColumnPath]>,
+        row_count: usize,
+        arrays: Vec<Option<ArrayRef>>,
+    ) -> PendingBlock<'a> {
+        let fields = arrays
+            .into_iter()
+            .map(|array| (array, OnceCell::new()))
+            .collect();
+        Box::new(move || {
+            Ok(Box::new(Self {
+                paths,
+                row_count,
+                fields,
+            }))
+        })
     }
 
     fn get_array(&self, field: usize) -> &dyn Array {
-        self.fields[field].0.as_deref().expect("expected a selected column")
+        self.fields[field]
+            .0
+            .as_deref()
+            .expect("expected a selected column")
     }
 }
 
@@ -118,8 +168,12 @@ impl Block for ArrowBlock {
 
     fn read_numbers(&self, column: Column, numbers: &mut Vec<f64>) {
         let ColumnPath { field, element } = self.paths[column.0];
-        let Some((index, length)) = element else { return append_numbers(self.get_array(field), numbers) };
-        let matrix = self.fields[field].1.get_or_init(|| flatten_lists(self.get_array(field), length));
+        let Some((index, length)) = element else {
+            return append_numbers(self.get_array(field), numbers);
+        };
+        let matrix = self.fields[field]
+            .1
+            .get_or_init(|| flatten_lists(self.get_array(field), length));
         numbers.extend(matrix.chunks_exact(length).map(|row| row[index]));
     }
 
@@ -128,14 +182,21 @@ impl Block for ArrowBlock {
         match get_value_type(array.data_type()) {
             // Shorter floats go through text, which has their own shortest spelling.
             data_type if *data_type == DataType::Float64 || is_list(data_type) => {
-                self.read_matrix(&[column]).into_iter().for_each(|number| labels.push_number(number));
+                self.read_matrix(&[column])
+                    .into_iter()
+                    .for_each(|number| labels.push_number(number));
             }
-            data_type if data_type.is_binary() || matches!(data_type, DataType::FixedSizeBinary(_)) => {
-                for bytes in
-                    cast_or_null(array, &DataType::LargeBinary).as_binary::<i64>().iter().map(Option::unwrap_or_default)
+            data_type
+                if data_type.is_binary() || matches!(data_type, DataType::FixedSizeBinary(_)) =>
+            {
+                for bytes in cast_or_null(array, &DataType::LargeBinary)
+                    .as_binary::<i64>()
+                    .iter()
+                    .map(Option::unwrap_or_default)
                 {
                     labels.push_text(
-                        &str::from_utf8(bytes).map_or_else(|_| bytes.escape_ascii().to_string(), String::from),
+                        &str::from_utf8(bytes)
+                            .map_or_else(|_| bytes.escape_ascii().to_string(), String::from),
                     );
                 }
             }
@@ -144,21 +205,29 @@ impl Block for ArrowBlock {
                     || matches!(data_type, DataType::Timestamp(..)) =>
             {
                 for integer in cast_or_null(array, &DataType::Int64).as_primitive::<Int64Type>() {
-                    if let Some(integer) = integer { labels.push_integer(integer) } else { labels.push_text("") }
+                    if let Some(integer) = integer {
+                        labels.push_integer(integer)
+                    } else {
+                        labels.push_text("")
+                    }
                 }
             }
             _ => {
                 let texts = cast_or_null(array, &DataType::Utf8View);
-                texts.as_string_view().iter().for_each(|text| labels.push_text(text.unwrap_or_default()));
+                texts
+                    .as_string_view()
+                    .iter()
+                    .for_each(|text| labels.push_text(text.unwrap_or_default()));
             }
         }
     }
 
     fn read_matrix(&self, columns: &[Column]) -> Vec<f64> {
         match self.paths[columns[0].0] {
-            ColumnPath { field, element: Some((0, length)) } if is_run(columns, length) => {
-                flatten_lists(self.get_array(field), length)
-            }
+            ColumnPath {
+                field,
+                element: Some((0, length)),
+            } if is_run(columns, length) => flatten_lists(self.get_array(field), length),
             _ => interleave_columns(self, columns),
         }
     }
@@ -174,17 +243,27 @@ pub struct Arrow<R> {
 }
 
 fn convert_error(error: ArrowError) -> Error {
-    Error::Damaged { format: "Arrow", detail: error.to_string() }
+    Error::Damaged {
+        format: "Arrow",
+        detail: error.to_string(),
+    }
 }
 
 impl<R: RecordBatchReader> Arrow<R> {
     /// Reads the first batch that has rows, which gives the length of each list column.
     pub fn new(mut reader: R) -> Result<Self, Error> {
-        let first_batch = reader.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0));
+        let first_batch =
+            reader.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0));
         let remainder = first_batch.ok_or(Error::NoRows)?.map_err(convert_error)?;
-        let (header, paths) =
-            flatten_schema(&remainder.schema(), |field| Ok(find_list_length(remainder.column(field))))?;
-        Ok(Self { reader, header, paths, remainder })
+        let (header, paths) = flatten_schema(&remainder.schema(), |field| {
+            Ok(find_list_length(remainder.column(field)))
+        })?;
+        Ok(Self {
+            reader,
+            header,
+            paths,
+            remainder,
+        })
     }
 }
 
@@ -195,12 +274,28 @@ impl<'a, R: RecordBatchReader + Send> Source<'a> for Arrow<R> {
 
     fn read_block(&mut self) -> Result<Option<PendingBlock<'a>>, Error> {
         while self.remainder.num_rows() == 0 {
-            let Some(batch) = self.reader.next() else { return Ok(None) };
+            let Some(batch) = self.reader.next() else {
+                return Ok(None);
+            };
             self.remainder = batch.map_err(convert_error)?;
         }
-        let row_count = self.remainder.num_rows().min(choose_block_length(self.paths.len()));
-        let arrays = self.remainder.columns().iter().map(|array| Some(array.slice(0, row_count))).collect();
-        self.remainder = self.remainder.slice(row_count, self.remainder.num_rows() - row_count);
-        Ok(Some(ArrowBlock::defer(self.paths.clone(), row_count, arrays)))
+        let row_count = self
+            .remainder
+            .num_rows()
+            .min(choose_block_length(self.paths.len()));
+        let arrays = self
+            .remainder
+            .columns()
+            .iter()
+            .map(|array| Some(array.slice(0, row_count)))
+            .collect();
+        self.remainder = self
+            .remainder
+            .slice(row_count, self.remainder.num_rows() - row_count);
+        Ok(Some(ArrowBlock::defer(
+            self.paths.clone(),
+            row_count,
+            arrays,
+        )))
     }
 }

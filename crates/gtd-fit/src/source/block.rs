@@ -45,13 +45,20 @@ pub trait Block {
 
     /// Like [`read_matrix`](Self::read_matrix), for columns that often repeat the following row of `matrix`, which
     /// was read from `matrix_columns`.
-    fn read_next_matrix(&self, columns: &[Column], _matrix_columns: &[Column], _matrix: &[f64]) -> Vec<f64> {
+    fn read_next_matrix(
+        &self,
+        columns: &[Column],
+        _matrix_columns: &[Column],
+        _matrix: &[f64],
+    ) -> Vec<f64> {
         self.read_matrix(columns)
     }
 
     /// Why a cell gave no finite number, or no label.
     fn explain_cell(&self, _row: usize, _column: Column) -> CellFault {
-        CellFault::Rejected("the value is null or not a finite number, or its list has another length".into())
+        CellFault::Rejected(
+            "the value is null or not a finite number, or its list has another length".into(),
+        )
     }
 }
 
@@ -76,7 +83,10 @@ pub(super) fn interleave_columns(block: &(impl Block + ?Sized), columns: &[Colum
     for (index, &column) in columns.iter().enumerate() {
         numbers.clear();
         block.read_numbers(column, &mut numbers);
-        matrix.chunks_exact_mut(columns.len()).zip(&numbers).for_each(|(row, &number)| row[index] = number);
+        matrix
+            .chunks_exact_mut(columns.len())
+            .zip(&numbers)
+            .for_each(|(row, &number)| row[index] = number);
     }
     matrix
 }

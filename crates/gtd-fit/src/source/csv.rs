@@ -15,8 +15,14 @@ pub struct Csv<R>(Table<R>);
 impl<R: Read> Csv<R> {
     /// Reads the header. The column names of `options` tell it from any title lines above it.
     pub fn new(reader: R, options: &Options) -> Result<Self, Error> {
-        let mapped_headers = options.columns.iter().map(|(_, header)| header.as_str()).filter(|name| !name.is_empty());
-        let expected_names: Vec<_> = mapped_headers.chain(["reward", "state", "terminated", "rho"]).collect();
+        let mapped_headers = options
+            .columns
+            .iter()
+            .map(|(_, header)| header.as_str())
+            .filter(|name| !name.is_empty());
+        let expected_names: Vec<_> = mapped_headers
+            .chain(["reward", "state", "terminated", "rho"])
+            .collect();
         Ok(Self(Table::with_expected_names(reader, &expected_names)?))
     }
 }
@@ -27,7 +33,10 @@ impl<'a, R: Read + Send> Source<'a> for Csv<R> {
     }
 
     fn read_block(&mut self) -> Result<Option<PendingBlock<'a>>, Error> {
-        Ok(self.0.read_chunk()?.map(|chunk| -> PendingBlock<'a> { Box::new(|| Ok(Box::new(chunk.parse()?))) }))
+        Ok(self
+            .0
+            .read_chunk()?
+            .map(|chunk| -> PendingBlock<'a> { Box::new(|| Ok(Box::new(chunk.parse()?))) }))
     }
 }
 
@@ -65,13 +74,21 @@ impl Block for Grid {
     }
 
     /// A trajectory writes each state twice, and equal text need be parsed only once.
-    fn read_next_matrix(&self, columns: &[Column], matrix_columns: &[Column], matrix: &[f64]) -> Vec<f64> {
-        let (spans, mut next_matrix) =
-            (find_span(columns).zip(find_span(matrix_columns)), Vec::with_capacity(matrix.len()));
+    fn read_next_matrix(
+        &self,
+        columns: &[Column],
+        matrix_columns: &[Column],
+        matrix: &[f64],
+    ) -> Vec<f64> {
+        let (spans, mut next_matrix) = (
+            find_span(columns).zip(find_span(matrix_columns)),
+            Vec::with_capacity(matrix.len()),
+        );
         for row in 0..self.get_lines().len() {
             match (matrix.chunks_exact(columns.len()).nth(row + 1), spans) {
                 (Some(numbers), Some(([first, last], [matrix_first, matrix_last])))
-                    if self.get_span(row, first, last) == self.get_span(row + 1, matrix_first, matrix_last) =>
+                    if self.get_span(row, first, last)
+                        == self.get_span(row + 1, matrix_first, matrix_last) =>
                 {
                     next_matrix.extend_from_slice(numbers);
                 }
@@ -82,6 +99,8 @@ impl Block for Grid {
     }
 
     fn explain_cell(&self, row: usize, column: Column) -> CellFault {
-        self.parse_number(row, column).err().unwrap_or(CellFault::Empty)
+        self.parse_number(row, column)
+            .err()
+            .unwrap_or(CellFault::Empty)
     }
 }

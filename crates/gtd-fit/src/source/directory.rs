@@ -9,25 +9,34 @@ use super::block::{Block, PendingBlock, Source, interleave_columns, parse_text_n
 use crate::error::Error;
 use crate::label::Labels;
 
-const EXTENSIONS: [&str; 10] = ["parquet", "parq", "pq", "csv", "tsv", "jsonl", "ndjson", "json", "gz", ""];
+const EXTENSIONS: [&str; 10] = [
+    "parquet", "parq", "pq", "csv", "tsv", "jsonl", "ndjson", "json", "gz", "",
+];
 
 /// Opens one part.
 pub type OpenFile<'a> = Box<dyn Fn(&Path) -> Result<Box<dyn Source<'a> + 'a>, Error> + Send + 'a>;
 
 /// The data files under `directory`, in natural order: `part-2` precedes `part-10`.
 fn list_parts(directory: &Path, parts: &mut Vec<PathBuf>) -> std::io::Result<()> {
-    let mut paths =
-        std::fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    let mut paths = std::fs::read_dir(directory)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<std::io::Result<Vec<_>>>()?;
     alphanumeric_sort::sort_path_slice(&mut paths);
     // Spark and pyarrow keep their own files under such names.
-    let is_hidden = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().starts_with(['.', '_']);
+    let is_hidden = |path: &Path| {
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .starts_with(['.', '_'])
+    };
     for path in paths.into_iter().filter(|path| !is_hidden(path)) {
         if path.is_dir() {
             list_parts(&path, parts)?;
-        } else if EXTENSIONS
-            .iter()
-            .any(|extension| path.extension().unwrap_or_default().eq_ignore_ascii_case(extension))
-        {
+        } else if EXTENSIONS.iter().any(|extension| {
+            path.extension()
+                .unwrap_or_default()
+                .eq_ignore_ascii_case(extension)
+        }) {
             parts.push(path);
         }
     }
@@ -55,23 +64,45 @@ struct Part<'a> {
 impl<'a> Part<'a> {
     fn open(root: &Path, path: PathBuf, open_file: &OpenFile<'a>) -> Result<Self, Error> {
         let source = open_file(&path).map_err(|error| error.in_file(&path))?;
-        let (mut names, mut partition_values) = (source.get_header().get_original_names().to_vec(), Vec::new());
-        let directories = path.parent().and_then(|parent| parent.strip_prefix(root).ok()).unwrap_or(Path::new(""));
-        for (name, value) in directories.iter().filter_map(|directory| directory.to_str()?.split_once('=')) {
+        let (mut names, mut partition_values) = (
+            source.get_header().get_original_names().to_vec(),
+            Vec::new(),
+        );
+        let directories = path
+            .parent()
+            .and_then(|parent| parent.strip_prefix(root).ok())
+            .unwrap_or(Path::new(""));
+        for (name, value) in directories
+            .iter()
+            .filter_map(|directory| directory.to_str()?.split_once('='))
+        {
             if source.get_header().find(name)?.is_none() {
                 names.push(name.into());
                 partition_values.push(value.into());
             }
         }
-        Ok(Self { path, source, header: Header::new(names), partition_values, origins: Arc::default() })
+        Ok(Self {
+            path,
+            source,
+            header: Header::new(names),
+            partition_values,
+            origins: Arc::default(),
+        })
     }
 
     /// Finds the `selected` columns of `header` by name, since parts may order their columns differently.
     fn select_columns(&mut self, header: &Header, selected: &[Column]) -> Result<(), Error> {
-        if let Some((_, name)) = self.header.columns().find(|(_, name)| matches!(header.find(name), Ok(None))) {
+        if let Some((_, name)) = self
+            .header
+            .columns()
+            .find(|(_, name)| matches!(header.find(name), Ok(None)))
+        {
             return Err(Error::UnexpectedColumn { name: name.into() });
         }
-        let (names, stored_count) = (header.get_original_names(), self.source.get_header().get_original_names().len());
+        let (names, stored_count) = (
+            header.get_original_names(),
+            self.source.get_header().get_original_names().len(),
+        );
         let (mut origins, mut stored_columns) = (vec![Origin::Unselected; names.len()], Vec::new());
         for &Column(index) in selected {
             let column = self.header.require(&names[index])?;
@@ -99,14 +130,26 @@ impl<'a> Directory<'a> {
         let mut paths = Vec::new();
         list_parts(root, &mut paths).map_err(Error::Io)?;
         let mut remaining_paths = paths.into_iter();
-        let current_part = Part::open(root, remaining_paths.next().ok_or(Error::EmptyDirectory)?, &open_file)?;
+        let current_part = Part::open(
+            root,
+            remaining_paths.next().ok_or(Error::EmptyDirectory)?,
+            &open_file,
+        )?;
         let header = current_part.header.clone();
-        Ok(Self { root: root.into(), open_file, header, selected_columns: Vec::new(), current_part, remaining_paths })
+        Ok(Self {
+            root: root.into(),
+            open_file,
+            header,
+            selected_columns: Vec::new(),
+            current_part,
+            remaining_paths,
+        })
     }
 
     fn select_in_current_part(&mut self) -> Result<(), Error> {
         let part = &mut self.current_part;
-        part.select_columns(&self.header, &self.selected_columns).map_err(|error| error.in_file(&part.path))
+        part.select_columns(&self.header, &self.selected_columns)
+            .map_err(|error| error.in_file(&part.path))
     }
 }
 
@@ -122,12 +165,27 @@ impl<'a> Source<'a> for Directory<'a> {
 
     fn read_block(&mut self) -> Result<Option<PendingBlock<'a>>, Error> {
         loop {
-            let (path, origins) = (self.current_part.path.clone(), self.current_part.origins.clone());
-            if let Some(pending) = self.current_part.source.read_block().map_err(|error| error.in_file(&path))? {
+            let (path, origins) = (
+                self.current_part.path.clone(),
+                self.current_part.origins.clone(),
+            );
+            if let Some(pending) = self
+                .current_part
+                .source
+                .read_block()
+                .map_err(|error| error.in_file(&path))?
+            {
                 let decode = move || pending().map_err(|error| error.in_file(path));
-                return Ok(Some(Box::new(|| Ok(Box::new(PartBlock { block: decode()?, origins })))));
+                return Ok(Some(Box::new(|| {
+                    Ok(Box::new(PartBlock {
+                        block: decode()?,
+                        origins,
+                    }))
+                })));
             }
-            let Some(path) = self.remaining_paths.next() else { return Ok(None) };
+            let Some(path) = self.remaining_paths.next() else {
+                return Ok(None);
+            };
             self.current_part = Part::open(&self.root, path, &self.open_file)?;
             self.select_in_current_part()?;
         }
@@ -159,7 +217,10 @@ impl Block for PartBlock<'_> {
     fn read_numbers(&self, column: Column, numbers: &mut Vec<f64>) {
         match self.locate_column(column) {
             Ok(column) => self.block.read_numbers(column, numbers),
-            Err(text) => numbers.resize(numbers.len() + self.get_row_count(), parse_text_number(text)),
+            Err(text) => numbers.resize(
+                numbers.len() + self.get_row_count(),
+                parse_text_number(text),
+            ),
         }
     }
 
@@ -171,7 +232,11 @@ impl Block for PartBlock<'_> {
     }
 
     fn read_matrix(&self, columns: &[Column]) -> Vec<f64> {
-        match columns.iter().map(|&column| self.locate_column(column)).collect::<Result<Vec<_>, _>>() {
+        match columns
+            .iter()
+            .map(|&column| self.locate_column(column))
+            .collect::<Result<Vec<_>, _>>()
+        {
             Ok(columns) => self.block.read_matrix(&columns),
             Err(_) => interleave_columns(self, columns),
         }
@@ -179,6 +244,9 @@ impl Block for PartBlock<'_> {
 
     fn explain_cell(&self, row: usize, column: Column) -> CellFault {
         let locate = self.locate_column(column);
-        locate.map_or_else(|text| CellFault::NotNumber(text.into()), |column| self.block.explain_cell(row, column))
+        locate.map_or_else(
+            |text| CellFault::NotNumber(text.into()),
+            |column| self.block.explain_cell(row, column),
+        )
     }
 }

@@ -52,25 +52,38 @@ impl Chunk {
     /// Each object with its line.
     fn parse_objects(&self) -> impl Iterator<Item = Result<(u64, Members<'_>), Error>> {
         let lines = (self.first_line..).zip(self.bytes.split(|&byte| byte == b'\n'));
-        lines.filter(|(_, text)| !text.trim_ascii().is_empty()).map(|(line, text)| {
-            let members = serde_json::from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text));
-            members.map(|members| (line, members)).map_err(|error| Error::Damaged {
-                format: "JSON Lines",
-                detail: error.to_string().replace(" line 1 ", &format!(" line {line}, ")),
+        lines
+            .filter(|(_, text)| !text.trim_ascii().is_empty())
+            .map(|(line, text)| {
+                let members = serde_json::from_slice(
+                    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text),
+                );
+                members
+                    .map(|members| (line, members))
+                    .map_err(|error| Error::Damaged {
+                        format: "JSON Lines",
+                        detail: error
+                            .to_string()
+                            .replace(" line 1 ", &format!(" line {line}, ")),
+                    })
             })
-        })
     }
 }
 
 fn parse_list(value: &RawValue) -> Option<Vec<&RawValue>> {
-    value.get().starts_with('[').then(|| serde_json::from_str(value.get()).ok())?
+    value
+        .get()
+        .starts_with('[')
+        .then(|| serde_json::from_str(value.get()).ok())?
 }
 
 /// A scalar as a CSV cell would hold it.
 fn to_cell(value: &RawValue) -> Cow<'_, str> {
     match value.get() {
         "null" => "".into(),
-        text if text.starts_with('"') => serde_json::from_str::<Text<'_>>(text).map_or(text.into(), |text| text.0),
+        text if text.starts_with('"') => {
+            serde_json::from_str::<Text<'_>>(text).map_or(text.into(), |text| text.0)
+        }
         text => text.into(),
     }
 }
@@ -101,23 +114,40 @@ impl Layout {
         if names.is_empty() {
             return Err(Error::NoRows);
         }
-        Ok((Self { keys, decimal_marks: vec![DecimalMark::Point; names.len()].into() }, Header::new(names)))
+        Ok((
+            Self {
+                keys,
+                decimal_marks: vec![DecimalMark::Point; names.len()].into(),
+            },
+            Header::new(names),
+        ))
     }
 
     fn parse_chunk(&self, chunk: &Chunk) -> Result<Grid, Error> {
         let mut grid = Grid::new(self.decimal_marks.clone());
         for object in chunk.parse_objects() {
-            let ((line, members), mut cells) = (object?, vec![Cow::Borrowed(""); self.decimal_marks.len()]);
+            let ((line, members), mut cells) =
+                (object?, vec![Cow::Borrowed(""); self.decimal_marks.len()]);
             for (Text(key), value) in members.0 {
                 match self.keys.get(&*key) {
                     Some((columns, false)) => cells[columns.start] = to_cell(value),
                     // A list of another length leaves its cells empty, which is an error wherever they are read.
                     Some((columns, true)) => {
-                        let list = parse_list(value).filter(|list| list.len() == columns.len()).unwrap_or_default();
-                        cells[columns.clone()].iter_mut().zip(list).for_each(|(cell, value)| *cell = to_cell(value));
+                        let list = parse_list(value)
+                            .filter(|list| list.len() == columns.len())
+                            .unwrap_or_default();
+                        cells[columns.clone()]
+                            .iter_mut()
+                            .zip(list)
+                            .for_each(|(cell, value)| *cell = to_cell(value));
                     }
                     // Ignoring it could join two episodes.
-                    None if value.get() == "true" => return Err(Error::LateFlag { line, name: key.into_owned() }),
+                    None if value.get() == "true" => {
+                        return Err(Error::LateFlag {
+                            line,
+                            name: key.into_owned(),
+                        });
+                    }
                     None => {}
                 }
             }
@@ -137,10 +167,18 @@ pub struct JsonLines<R> {
 
 fn read_chunk(reader: &mut impl BufRead, next_line: &mut u64) -> Result<Chunk, Error> {
     let mut bytes = Vec::new();
-    reader.take(CHUNK_BYTES).read_to_end(&mut bytes).map_err(Error::Io)?;
+    reader
+        .take(CHUNK_BYTES)
+        .read_to_end(&mut bytes)
+        .map_err(Error::Io)?;
     let first_line = *next_line;
     *next_line += bytes.iter().filter(|&&byte| byte == b'\n').count() as u64;
-    if reader.take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut bytes).map_err(Error::Io)? == MAX_LINE_BYTES {
+    if reader
+        .take(MAX_LINE_BYTES as u64)
+        .read_until(b'\n', &mut bytes)
+        .map_err(Error::Io)?
+        == MAX_LINE_BYTES
+    {
         return Err(gtd_table::Error::LineTooLong { line: *next_line }.into());
     }
     *next_line += 1;
@@ -152,7 +190,13 @@ impl<R: Read> JsonLines<R> {
         let (mut reader, mut next_line) = (BufReader::new(reader), 1);
         let chunk = read_chunk(&mut reader, &mut next_line)?;
         let (layout, header) = Layout::infer(&chunk)?;
-        Ok(Self { reader, next_line, first_chunk: Some(chunk), header, layout: Arc::new(layout) })
+        Ok(Self {
+            reader,
+            next_line,
+            first_chunk: Some(chunk),
+            header,
+            layout: Arc::new(layout),
+        })
     }
 }
 
@@ -162,9 +206,13 @@ impl<'a, R: Read + Send> Source<'a> for JsonLines<R> {
     }
 
     fn read_block(&mut self) -> Result<Option<PendingBlock<'a>>, Error> {
-        let chunk = self.first_chunk.take().map_or_else(|| read_chunk(&mut self.reader, &mut self.next_line), Ok)?;
+        let chunk = self
+            .first_chunk
+            .take()
+            .map_or_else(|| read_chunk(&mut self.reader, &mut self.next_line), Ok)?;
         let layout = self.layout.clone();
-        Ok((!chunk.bytes.is_empty())
-            .then(|| -> PendingBlock<'a> { Box::new(move || Ok(Box::new(layout.parse_chunk(&chunk)?))) }))
+        Ok((!chunk.bytes.is_empty()).then(|| -> PendingBlock<'a> {
+            Box::new(move || Ok(Box::new(layout.parse_chunk(&chunk)?)))
+        }))
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use gtd_table::{Column, Header};
 
 use super::block::{
-    Block, PendingBlock, Source, choose_block_length, interleave_columns, is_run, name_elements, parse_text_number,
+    Block, PendingBlock, Source, choose_block_length, interleave_columns, is_run, name_elements,
+    parse_text_number,
 };
 use crate::error::Error;
 use crate::label::Labels;
@@ -54,13 +55,19 @@ pub struct Slices<'a> {
 
 impl<'a> Slices<'a> {
     /// A log of these named columns, which must have the same number of rows.
-    pub fn new<'n>(named_values: impl IntoIterator<Item = (&'n str, Values<'a>)>) -> Result<Self, Error> {
+    pub fn new<'n>(
+        named_values: impl IntoIterator<Item = (&'n str, Values<'a>)>,
+    ) -> Result<Self, Error> {
         let (mut names, mut columns, mut row_count) = (Vec::new(), Vec::new(), None);
         for (name, values) in named_values {
             let (actual, width) = values.get_shape();
             let expected = *row_count.get_or_insert(actual / width.max(1)) * width;
             if actual != expected {
-                return Err(Error::ColumnLength { name: name.into(), expected, actual });
+                return Err(Error::ColumnLength {
+                    name: name.into(),
+                    expected,
+                    actual,
+                });
             }
             match values {
                 Values::Matrix { .. } => names.extend(name_elements(name, width)),
@@ -68,7 +75,11 @@ impl<'a> Slices<'a> {
             }
             columns.extend((0..width).map(|index| (values, index)));
         }
-        Ok(Self { header: Header::new(names), columns: columns.into(), remaining_rows: 0..row_count.unwrap_or(0) })
+        Ok(Self {
+            header: Header::new(names),
+            columns: columns.into(),
+            remaining_rows: 0..row_count.unwrap_or(0),
+        })
     }
 }
 
@@ -81,7 +92,10 @@ impl<'a> Source<'a> for Slices<'a> {
         let Range { start, end } = self.remaining_rows;
         let rows = start..end.min(start + choose_block_length(self.columns.len()));
         self.remaining_rows.start = rows.end;
-        let block = SliceBlock { columns: self.columns.clone(), rows };
+        let block = SliceBlock {
+            columns: self.columns.clone(),
+            rows,
+        };
         Ok((start < end).then(|| -> PendingBlock<'a> { Box::new(|| Ok(Box::new(block))) }))
     }
 }
@@ -100,20 +114,31 @@ impl Block for SliceBlock<'_> {
         let ((values, index), rows) = (self.columns[column.0], self.rows.clone());
         match values {
             Values::Numbers(numbers) => output.extend_from_slice(&numbers[rows]),
-            Values::Integers(integers) => output.extend(integers[rows].iter().map(|&integer| integer as f64)),
+            Values::Integers(integers) => {
+                output.extend(integers[rows].iter().map(|&integer| integer as f64))
+            }
             Values::Flags(flags) => output.extend(flags[rows].iter().map(|&flag| f64::from(flag))),
-            Values::Texts(texts) => output.extend(texts[rows].iter().map(|text| parse_text_number(text))),
-            Values::Matrix { numbers, width } => output.extend(rows.map(|row| numbers[row * width + index])),
+            Values::Texts(texts) => {
+                output.extend(texts[rows].iter().map(|text| parse_text_number(text)))
+            }
+            Values::Matrix { numbers, width } => {
+                output.extend(rows.map(|row| numbers[row * width + index]))
+            }
         }
     }
 
     fn read_labels(&self, column: Column, labels: &mut Labels) {
         match (self.columns[column.0].0, self.rows.clone()) {
-            (Values::Integers(integers), rows) => {
-                integers[rows].iter().for_each(|&integer| labels.push_integer(integer))
+            (Values::Integers(integers), rows) => integers[rows]
+                .iter()
+                .for_each(|&integer| labels.push_integer(integer)),
+            (Values::Texts(texts), rows) => {
+                texts[rows].iter().for_each(|text| labels.push_text(text))
             }
-            (Values::Texts(texts), rows) => texts[rows].iter().for_each(|text| labels.push_text(text)),
-            _ => self.read_matrix(&[column]).into_iter().for_each(|number| labels.push_number(number)),
+            _ => self
+                .read_matrix(&[column])
+                .into_iter()
+                .for_each(|number| labels.push_number(number)),
         }
     }
 

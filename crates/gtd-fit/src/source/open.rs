@@ -17,14 +17,20 @@ type BoxedReader<'a> = Box<dyn Read + Send + 'a>;
 /// The content decides the format, not the name.
 pub fn open_path<'a>(path: &Path, options: &'a Options) -> Result<BoxedSource<'a>, Error> {
     if path.is_dir() {
-        return Ok(Box::new(Directory::open(path, Box::new(|part| open_path(part, options)))?));
+        return Ok(Box::new(Directory::open(
+            path,
+            Box::new(|part| open_path(part, options)),
+        )?));
     }
     let file = File::open(path).map_err(Error::Io)?;
     open_reader(Box::new(file), path.is_file().then_some(path), options)
 }
 
 /// Opens a log in CSV or JSON Lines, either of which may be gzipped.
-pub fn open_stream<'a>(reader: impl Read + Send + 'a, options: &Options) -> Result<BoxedSource<'a>, Error> {
+pub fn open_stream<'a>(
+    reader: impl Read + Send + 'a,
+    options: &Options,
+) -> Result<BoxedSource<'a>, Error> {
     open_reader(Box::new(reader), None, options)
 }
 
@@ -35,9 +41,17 @@ fn open_reader<'a>(
     options: &Options,
 ) -> Result<BoxedSource<'a>, Error> {
     let mut prefix = Vec::new();
-    reader.by_ref().take(64).read_to_end(&mut prefix).map_err(Error::Io)?;
+    reader
+        .by_ref()
+        .take(64)
+        .read_to_end(&mut prefix)
+        .map_err(Error::Io)?;
     let reader = Cursor::new(prefix.clone()).chain(reader);
-    match prefix.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&prefix).trim_ascii_start() {
+    match prefix
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(&prefix)
+        .trim_ascii_start()
+    {
         [b'P', b'A', b'R', b'1', next, ..] if !next.is_ascii_graphic() => {
             open_parquet(path.ok_or(Error::ParquetStream)?)
         }
@@ -67,7 +81,12 @@ struct Gzip<R>(flate2::read::MultiGzDecoder<R>);
 #[cfg(feature = "gzip")]
 impl<R: Read> Read for Gzip<R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let describe = |error: &std::io::Error| Error::Damaged { format: "gzip", detail: error.to_string() };
-        self.0.read(buffer).map_err(|error| std::io::Error::new(error.kind(), describe(&error)))
+        let describe = |error: &std::io::Error| Error::Damaged {
+            format: "gzip",
+            detail: error.to_string(),
+        };
+        self.0
+            .read(buffer)
+            .map_err(|error| std::io::Error::new(error.kind(), describe(&error)))
     }
 }

@@ -58,9 +58,21 @@ impl Assembler {
     pub fn new(format: EpisodeFormat, width: usize, batch_length: usize) -> Self {
         let mut batch = Batch::default();
         batch.vectors.set_width(width);
-        let writer = VectorWriter { statistics: VectorStatistics::new(width), buffer: Vec::new() };
+        let writer = VectorWriter {
+            statistics: VectorStatistics::new(width),
+            buffer: Vec::new(),
+        };
         let (spool, keys, episodes) = (Spool::new(), KeySpool::new(), EpisodeStatistics::default());
-        Self { format, batch_length, batch, spool, keys, episodes, writer, shared_vectors: Vec::new() }
+        Self {
+            format,
+            batch_length,
+            batch,
+            spool,
+            keys,
+            episodes,
+            writer,
+            shared_vectors: Vec::new(),
+        }
     }
 
     pub fn get_vector_statistics(&self) -> &VectorStatistics {
@@ -72,17 +84,28 @@ impl Assembler {
         self.shared_vectors.resize(rows.channels.len(), UNKNOWN);
         let (mut row, mut copied_count) = (0, 0);
         while row < rows.ends.len() {
-            let (key, step) = (rows.keys.get(row).map_or(0, |&key| key), rows.steps.get(row).map_or(0, |&step| step));
+            let (key, step) = (
+                rows.keys.get(row).map_or(0, |&key| key),
+                rows.steps.get(row).map_or(0, |&step| step),
+            );
             let (location, previous) = (rows.locations[row], self.batch.segments.last());
-            let mut join = self.episodes.classify_row(&self.format, previous, key, step, location);
-            if join == Join::Continues && !self.format.is_bandit && !self.link_previous_row(rows, row) {
+            let mut join = self
+                .episodes
+                .classify_row(&self.format, previous, key, step, location);
+            if join == Join::Continues
+                && !self.format.is_bandit
+                && !self.link_previous_row(rows, row)
+            {
                 join = Join::Gap;
             }
             let is_full = self.batch.links[0].len() == self.batch_length;
             if join != Join::Continues || is_full {
                 let segment = self.open_segment(join, key, step, location, rows.ends[row])?;
                 if is_full {
-                    self.batch.scalars.extend_from(&rows.scalars, std::mem::replace(&mut copied_count, row)..row);
+                    self.batch.scalars.extend_from(
+                        &rows.scalars,
+                        std::mem::replace(&mut copied_count, row)..row,
+                    );
                     self.flush_batch()?;
                 }
                 self.batch.segments.push(segment);
@@ -90,11 +113,18 @@ impl Assembler {
             self.push_links(rows, row);
             let run_length = 1 + self.push_label_run(rows, row + 1);
             row += run_length;
-            let segment = self.batch.segments.last_mut().expect("expected an open segment");
-            (segment.length, segment.end) = (segment.length + run_length as u32, rows.ends[row - 1]);
+            let segment = self
+                .batch
+                .segments
+                .last_mut()
+                .expect("expected an open segment");
+            (segment.length, segment.end) =
+                (segment.length + run_length as u32, rows.ends[row - 1]);
             self.episodes.row_count += run_length as u64;
         }
-        self.batch.scalars.extend_from(&rows.scalars, copied_count..rows.ends.len());
+        self.batch
+            .scalars
+            .extend_from(&rows.scalars, copied_count..rows.ends.len());
         Ok(())
     }
 
@@ -102,30 +132,49 @@ impl Assembler {
     #[inline]
     fn link_previous_row(&mut self, rows: &Rows, row: usize) -> bool {
         let Batch { links, vectors, .. } = &mut self.batch;
-        for ((channel, links), shared) in rows.channels.iter().zip(&*links).zip(&mut self.shared_vectors) {
+        for ((channel, links), shared) in rows
+            .channels
+            .iter()
+            .zip(&*links)
+            .zip(&mut self.shared_vectors)
+        {
             let next = links.last().expect("expected a previous row").next;
             let is_match = next == UNKNOWN
                 || match channel {
-                    Channel::Labels { current, .. } => current[row] == next || current[row] == UNKNOWN,
+                    Channel::Labels { current, .. } => {
+                        current[row] == next || current[row] == UNKNOWN
+                    }
                     Channel::Vectors { width, current, .. } => {
-                        let pairs = vectors.densify(next, &mut self.writer.buffer).iter().zip(&current[row * width..]);
-                        let is_equal = pairs.clone().fold(true, |is_equal, (a, b)| is_equal & (a == b));
+                        let pairs = vectors
+                            .densify(next, &mut self.writer.buffer)
+                            .iter()
+                            .zip(&current[row * width..]);
+                        let is_equal = pairs
+                            .clone()
+                            .fold(true, |is_equal, (a, b)| is_equal & (a == b));
                         *shared = if is_equal { next } else { UNKNOWN };
                         is_equal
-                            || pairs.into_iter().all(|(a, b)| (a - b).abs() <= MATCH_TOLERANCE * a.abs().max(b.abs()))
+                            || pairs.into_iter().all(|(a, b)| {
+                                (a - b).abs() <= MATCH_TOLERANCE * a.abs().max(b.abs())
+                            })
                     }
                 };
             if !is_match {
                 return false;
             }
         }
-        for ((channel, links), shared) in rows.channels.iter().zip(links).zip(&mut self.shared_vectors) {
+        for ((channel, links), shared) in rows
+            .channels
+            .iter()
+            .zip(links)
+            .zip(&mut self.shared_vectors)
+        {
             if let Some(link) = links.last_mut().filter(|link| link.next == UNKNOWN) {
                 *shared = match channel {
                     Channel::Labels { current, .. } => current[row],
-                    Channel::Vectors { width, current, .. } => {
-                        self.writer.push_vector(vectors, &current[row * width..][..*width])
-                    }
+                    Channel::Vectors { width, current, .. } => self
+                        .writer
+                        .push_vector(vectors, &current[row * width..][..*width]),
                 };
                 link.next = *shared;
             }
@@ -137,19 +186,38 @@ impl Assembler {
     fn push_links(&mut self, rows: &Rows, row: usize) {
         let (Batch { links, vectors, .. }, writer) = (&mut self.batch, &mut self.writer);
         let is_terminal = self.format.is_bandit || rows.ends[row] & TERMINATED != 0;
-        for ((channel, links), shared) in rows.channels.iter().zip(links).zip(&mut self.shared_vectors) {
+        for ((channel, links), shared) in rows
+            .channels
+            .iter()
+            .zip(links)
+            .zip(&mut self.shared_vectors)
+        {
             let (state, next) = match channel {
                 Channel::Labels { current, next } => (current[row], next.get(row).copied()),
-                Channel::Vectors { width, current, next } => {
+                Channel::Vectors {
+                    width,
+                    current,
+                    next,
+                } => {
                     let state = match std::mem::replace(shared, UNKNOWN) {
                         UNKNOWN => writer.push_vector(vectors, &current[row * width..][..*width]),
                         shared => shared,
                     };
                     let next = get_vector(next, *width, row).filter(|vector| !vector[0].is_nan());
-                    (state, next.map(|vector| writer.push_vector(vectors, vector)))
+                    (
+                        state,
+                        next.map(|vector| writer.push_vector(vectors, vector)),
+                    )
                 }
             };
-            links.push(Link { state, next: if is_terminal { TERMINAL } else { next.unwrap_or(UNKNOWN) } });
+            links.push(Link {
+                state,
+                next: if is_terminal {
+                    TERMINAL
+                } else {
+                    next.unwrap_or(UNKNOWN)
+                },
+            });
         }
     }
 
@@ -157,7 +225,9 @@ impl Assembler {
     /// returns their number.
     #[inline]
     fn push_label_run(&mut self, rows: &Rows, first_row: usize) -> usize {
-        let ([Channel::Labels { current, next }], [links]) = (&rows.channels[..], &mut self.batch.links[..]) else {
+        let ([Channel::Labels { current, next }], [links]) =
+            (&rows.channels[..], &mut self.batch.links[..])
+        else {
             return 0;
         };
         if self.format.is_bandit {
@@ -166,22 +236,43 @@ impl Assembler {
         let continues = |&row: &usize| {
             rows.ends[row - 1] == 0
                 && rows.keys.get(row) == rows.keys.get(row - 1)
-                && rows.steps.get(row).is_none_or(|&step| step == rows.steps[row - 1] + 1)
+                && rows
+                    .steps
+                    .get(row)
+                    .is_none_or(|&step| step == rows.steps[row - 1] + 1)
                 && next.get(row - 1).is_none_or(|&next| next == current[row])
         };
-        let count =
-            (first_row..current.len().min(first_row + self.batch_length - links.len())).take_while(continues).count();
+        let count = (first_row
+            ..current
+                .len()
+                .min(first_row + self.batch_length - links.len()))
+            .take_while(continues)
+            .count();
         if count > 0 {
-            let (states, last_row) = (&current[first_row - 1..first_row + count], first_row + count - 1);
+            let (states, last_row) = (
+                &current[first_row - 1..first_row + count],
+                first_row + count - 1,
+            );
             links.pop();
-            links.extend(states.array_windows().map(|&[state, next]| Link { state, next }));
+            links.extend(
+                states
+                    .array_windows()
+                    .map(|&[state, next]| Link { state, next }),
+            );
             self.push_links(rows, last_row);
         }
         count
     }
 
     /// The segment that starts at a row. Unless the row continues the last run, that run is closed.
-    fn open_segment(&mut self, join: Join, key: u64, step: u64, location: u64, end: u8) -> Result<Segment, Error> {
+    fn open_segment(
+        &mut self,
+        join: Join,
+        key: u64,
+        step: u64,
+        location: u64,
+        end: u8,
+    ) -> Result<Segment, Error> {
         let position = match (join, self.batch.segments.last()) {
             (Join::Continues, Some(previous)) => previous.position + u64::from(previous.length),
             (Join::NewEpisode { is_start: true, .. }, _) => 0,
@@ -191,18 +282,43 @@ impl Assembler {
             self.close_run(join != Join::Gap);
             self.episodes.open_run(&self.format, join, location, end);
         }
-        if self.format.has_keys && matches!(join, Join::NewEpisode { is_new_unit: true, .. }) {
+        if self.format.has_keys
+            && matches!(
+                join,
+                Join::NewEpisode {
+                    is_new_unit: true,
+                    ..
+                }
+            )
+        {
             self.keys.push_key(key)?;
         }
-        let (unit, starts_run) = (self.episodes.unit_count - 1, u8::from(join != Join::Continues));
-        Ok(Segment { key, step, location, unit, position, length: 0, end: 0, starts_run, ends_episode: 0, padding: 0 })
+        let (unit, starts_run) = (
+            self.episodes.unit_count - 1,
+            u8::from(join != Join::Continues),
+        );
+        Ok(Segment {
+            key,
+            step,
+            location,
+            unit,
+            position,
+            length: 0,
+            end: 0,
+            starts_run,
+            ends_episode: 0,
+            padding: 0,
+        })
     }
 
     fn close_run(&mut self, ends_episode: bool) {
         if let Some(segment) = self.batch.segments.last_mut() {
             segment.ends_episode = ends_episode.into();
-            let is_next_unknown = self.batch.links[0].last().is_some_and(|link| link.next == UNKNOWN);
-            self.episodes.close_run(&self.format, segment, is_next_unknown);
+            let is_next_unknown = self.batch.links[0]
+                .last()
+                .is_some_and(|link| link.next == UNKNOWN);
+            self.episodes
+                .close_run(&self.format, segment, is_next_unknown);
         }
     }
 
@@ -219,11 +335,19 @@ impl Assembler {
     pub fn finish(mut self) -> Result<Assembly, Error> {
         self.close_run(true);
         self.flush_batch()?;
-        let has_irregular_steps = self.format.has_steps && !self.format.has_keys && self.episodes.has_common_breaks();
+        let has_irregular_steps =
+            self.format.has_steps && !self.format.has_keys && self.episodes.has_common_breaks();
         let is_unsorted = self.episodes.has_unsorted_steps
             || has_irregular_steps
             || self.keys.has_repeated_key().map_err(Error::Spool)?;
-        let (vector_statistics, is_stored_sparse) = (self.writer.statistics, self.batch.vectors.is_sparse);
-        Ok(Assembly { spool: self.spool, episodes: self.episodes, vector_statistics, is_stored_sparse, is_unsorted })
+        let (vector_statistics, is_stored_sparse) =
+            (self.writer.statistics, self.batch.vectors.is_sparse);
+        Ok(Assembly {
+            spool: self.spool,
+            episodes: self.episodes,
+            vector_statistics,
+            is_stored_sparse,
+            is_unsorted,
+        })
     }
 }

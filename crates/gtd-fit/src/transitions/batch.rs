@@ -103,12 +103,28 @@ impl Batch {
     pub fn get_view(&self, policy: PolicyId) -> View<'_> {
         let rewards = self.scalars.rewards.as_slice();
         let (ones, logged_links) = (&self.ones[..rewards.len()], self.links[0].as_slice());
-        let behaviour = View { rewards, ratios: ones, weights: ones, logged_links, links: logged_links };
-        let PolicyId::Target(target) = policy else { return behaviour };
+        let behaviour = View {
+            rewards,
+            ratios: ones,
+            weights: ones,
+            logged_links,
+            links: logged_links,
+        };
+        let PolicyId::Target(target) = policy else {
+            return behaviour;
+        };
         let ratios = self.scalars.ratios.get(target).map_or(ones, Vec::as_slice);
         match self.has_action_features {
-            true => View { ratios, links: &self.links[1], ..behaviour },
-            false => View { ratios, weights: ratios, ..behaviour },
+            true => View {
+                ratios,
+                links: &self.links[1],
+                ..behaviour
+            },
+            false => View {
+                ratios,
+                weights: ratios,
+                ..behaviour
+            },
         }
     }
 }

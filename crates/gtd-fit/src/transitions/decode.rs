@@ -22,7 +22,11 @@ pub struct RowFault {
 
 impl RowFault {
     pub fn reject(row: usize, column: Column, cause: String) -> Self {
-        Self { row, column, fault: CellFault::Rejected(cause) }
+        Self {
+            row,
+            column,
+            fault: CellFault::Rejected(cause),
+        }
     }
 }
 
@@ -39,8 +43,14 @@ pub struct DecodedRows {
 /// The index of the first number that is not valid. The first scan has no early exit, so that it is vectorised.
 #[inline(always)]
 fn find_invalid(numbers: &[f64], is_valid: impl Fn(f64) -> bool) -> Option<usize> {
-    let is_all_valid = numbers.iter().fold(true, |is_all_valid, &number| is_all_valid & is_valid(number));
-    if is_all_valid { None } else { numbers.iter().position(|&number| !is_valid(number)) }
+    let is_all_valid = numbers.iter().fold(true, |is_all_valid, &number| {
+        is_all_valid & is_valid(number)
+    });
+    if is_all_valid {
+        None
+    } else {
+        numbers.iter().position(|&number| !is_valid(number))
+    }
 }
 
 fn is_in_range(number: f64) -> bool {
@@ -57,10 +67,16 @@ impl Decoder<'_> {
     /// The fault of a cell that holds `number`. `requirement` says what is wrong if it is in range.
     fn make_fault(&self, row: usize, column: Column, number: f64, requirement: &str) -> RowFault {
         match number {
-            _ if !number.is_finite() => RowFault { row, column, fault: self.block.explain_cell(row, column) },
-            _ if !is_in_range(number) => {
-                RowFault::reject(row, column, format!("{number:e} is beyond ±{MAX_MAGNITUDE:e}"))
-            }
+            _ if !number.is_finite() => RowFault {
+                row,
+                column,
+                fault: self.block.explain_cell(row, column),
+            },
+            _ if !is_in_range(number) => RowFault::reject(
+                row,
+                column,
+                format!("{number:e} is beyond ±{MAX_MAGNITUDE:e}"),
+            ),
             _ => RowFault::reject(row, column, format!("{number} {requirement}")),
         }
     }
@@ -80,9 +96,12 @@ impl Decoder<'_> {
     }
 
     fn read_non_negative(&self, column: Column) -> Result<Vec<f64>, RowFault> {
-        let requirement =
-            "is negative, and looks like a logarithm; those go in `behaviour_log_prob` and `target_log_prob`";
-        self.read_numbers(column, |number| (number >= 0.0) & is_in_range(number), requirement)
+        let requirement = "is negative, and looks like a logarithm; those go in `behaviour_log_prob` and `target_log_prob`";
+        self.read_numbers(
+            column,
+            |number| (number >= 0.0) & is_in_range(number),
+            requirement,
+        )
     }
 
     /// The cells as they are written, so possibly logarithms.
@@ -94,43 +113,71 @@ impl Decoder<'_> {
     }
 
     fn read_behaviour(&self, behaviour: ProbabilityColumn) -> Result<Vec<f64>, RowFault> {
-        let (numbers, zero) =
-            (self.read_probabilities(behaviour)?, if behaviour.is_logarithm { f64::NEG_INFINITY } else { 0.0 });
+        let (numbers, zero) = (
+            self.read_probabilities(behaviour)?,
+            if behaviour.is_logarithm {
+                f64::NEG_INFINITY
+            } else {
+                0.0
+            },
+        );
         let cause = "the probability is 0, but the behaviour policy did take this action";
-        find_invalid(&numbers, |number| number > zero)
-            .map_or(Ok(numbers), |row| Err(RowFault::reject(row, behaviour.column, cause.into())))
+        find_invalid(&numbers, |number| number > zero).map_or(Ok(numbers), |row| {
+            Err(RowFault::reject(row, behaviour.column, cause.into()))
+        })
     }
 
-    fn compute_ratios(&self, target: ProbabilityColumn, behaviour_cells: &[f64]) -> Result<Vec<f64>, RowFault> {
-        let behaviour = self.schema.behaviour.expect("expected a behaviour column beside a target column");
+    fn compute_ratios(
+        &self,
+        target: ProbabilityColumn,
+        behaviour_cells: &[f64],
+    ) -> Result<Vec<f64>, RowFault> {
+        let behaviour = self
+            .schema
+            .behaviour
+            .expect("expected a behaviour column beside a target column");
         let mut ratios = self.read_probabilities(target)?;
         let pairs = ratios.iter_mut().zip(behaviour_cells);
         match (target.is_logarithm, behaviour.is_logarithm) {
             (false, false) => pairs.for_each(|(target, behaviour)| *target /= behaviour),
             (false, true) => pairs.for_each(|(target, behaviour)| *target /= behaviour.exp()),
-            (true, false) => pairs.for_each(|(target, behaviour)| *target = target.exp() / behaviour),
-            (true, true) => pairs.for_each(|(target, behaviour)| *target = (*target - behaviour).exp()),
+            (true, false) => {
+                pairs.for_each(|(target, behaviour)| *target = target.exp() / behaviour)
+            }
+            (true, true) => {
+                pairs.for_each(|(target, behaviour)| *target = (*target - behaviour).exp())
+            }
         }
         check_ratios(&ratios, behaviour.column).map(|()| ratios)
     }
 
-    fn read_ratios(&self, columns: RatioColumns, behaviour_cells: &[f64]) -> Result<Vec<f64>, RowFault> {
+    fn read_ratios(
+        &self,
+        columns: RatioColumns,
+        behaviour_cells: &[f64],
+    ) -> Result<Vec<f64>, RowFault> {
         let (rho, target) = match columns {
             RatioColumns::One | RatioColumns::Table => return Ok(vec![1.0; self.row_count]),
-            RatioColumns::Probability(target) => return self.compute_ratios(target, behaviour_cells),
+            RatioColumns::Probability(target) => {
+                return self.compute_ratios(target, behaviour_cells);
+            }
             RatioColumns::Rho(rho, target) => (rho, target),
         };
         let ratios = self.read_non_negative(rho)?;
-        let quotients =
-            target.map(|target| self.compute_ratios(target, behaviour_cells)).transpose()?.unwrap_or_default();
+        let quotients = target
+            .map(|target| self.compute_ratios(target, behaviour_cells))
+            .transpose()?
+            .unwrap_or_default();
         match ratios
             .iter()
             .zip(&quotients)
             .position(|(rho, quotient)| (rho - quotient).abs() > RATIO_TOLERANCE * (1.0 + rho))
         {
             Some(row) => {
-                let cause =
-                    format!("{} disagrees with target_prob / behaviour_prob, which is {}", ratios[row], quotients[row]);
+                let cause = format!(
+                    "{} disagrees with target_prob / behaviour_prob, which is {}",
+                    ratios[row], quotients[row]
+                );
                 Err(RowFault::reject(row, rho, cause))
             }
             None => Ok(ratios),
@@ -140,14 +187,23 @@ impl Decoder<'_> {
     fn read_ends(&self) -> Result<Vec<u8>, RowFault> {
         let (columns, mut ends) = (&self.schema.ends, vec![0; self.row_count]);
         // `done` comes last, and counts only where neither of the others is set.
-        let flags =
-            [(columns.terminated, TERMINATED), (columns.truncated, TRUNCATED), (columns.done, columns.get_done_flag())];
+        let flags = [
+            (columns.terminated, TERMINATED),
+            (columns.truncated, TRUNCATED),
+            (columns.done, columns.get_done_flag()),
+        ];
         for (index, (column, flag)) in flags.into_iter().enumerate() {
             let Some(column) = column else { continue };
-            let cells =
-                self.read_numbers(column, |number| (number == 0.0) | (number == 1.0), "is not true, false, 1 or 0");
+            let cells = self.read_numbers(
+                column,
+                |number| (number == 0.0) | (number == 1.0),
+                "is not true, false, 1 or 0",
+            );
             let cells = cells.map_err(|error| match error.fault {
-                CellFault::NotNumber(text) => RowFault { fault: CellFault::NotFlag(text), ..error },
+                CellFault::NotNumber(text) => RowFault {
+                    fault: CellFault::NotFlag(text),
+                    ..error
+                },
                 _ => error,
             })?;
             for (end, &cell) in ends.iter_mut().zip(&cells) {
@@ -158,23 +214,47 @@ impl Decoder<'_> {
     }
 
     /// No labels if there is no column.
-    fn read_labels(&self, column: Option<Column>, is_required: impl Fn(usize) -> bool) -> Result<Labels, RowFault> {
-        let Some(column) = column else { return Ok(Labels::default()) };
+    fn read_labels(
+        &self,
+        column: Option<Column>,
+        is_required: impl Fn(usize) -> bool,
+    ) -> Result<Labels, RowFault> {
+        let Some(column) = column else {
+            return Ok(Labels::default());
+        };
         let mut labels = Labels::with_capacity(self.row_count);
         self.block.read_labels(column, &mut labels);
-        let missing_row = labels.iter().enumerate().position(|(row, label)| label.is_none() && is_required(row));
-        missing_row.map_or(Ok(labels), |row| Err(RowFault { row, column, fault: self.block.explain_cell(row, column) }))
+        let missing_row = labels
+            .iter()
+            .enumerate()
+            .position(|(row, label)| label.is_none() && is_required(row));
+        missing_row.map_or(Ok(labels), |row| {
+            Err(RowFault {
+                row,
+                column,
+                fault: self.block.explain_cell(row, column),
+            })
+        })
     }
 
     fn read_vectors(&self, columns: &VectorColumns, ends: &[u8]) -> Result<Channel, RowFault> {
-        let (width, current) = (columns.current.len(), self.block.read_matrix(&columns.current));
+        let (width, current) = (
+            columns.current.len(),
+            self.block.read_matrix(&columns.current),
+        );
         if let Some(index) = find_invalid(&current, is_in_range) {
-            return Err(self.make_fault(index / width, columns.current[index % width], current[index], ""));
+            return Err(self.make_fault(
+                index / width,
+                columns.current[index % width],
+                current[index],
+                "",
+            ));
         }
         let mut next = if columns.next.is_empty() {
             Vec::new()
         } else {
-            self.block.read_next_matrix(&columns.next, &columns.current, &current)
+            self.block
+                .read_next_matrix(&columns.next, &columns.current, &current)
         };
         for (row, (vector, &end)) in next.chunks_exact_mut(width).zip(ends).enumerate() {
             // A truncated row may lack its whole next state, and is then dropped.
@@ -184,21 +264,33 @@ impl Decoder<'_> {
                 return Err(self.make_fault(row, columns.next[index], vector[index], ""));
             }
         }
-        Ok(Channel::Vectors { width, current, next })
+        Ok(Channel::Vectors {
+            width,
+            current,
+            next,
+        })
     }
 
     fn decode_rows(&self) -> Result<DecodedRows, RowFault> {
         let (schema, mut rows) = (self.schema, Rows::default());
         rows.scalars.rewards = self.read_numbers(schema.reward, is_in_range, "")?;
-        let mut behaviour_cells =
-            schema.behaviour.map(|column| self.read_behaviour(column)).transpose()?.unwrap_or_default();
+        let mut behaviour_cells = schema
+            .behaviour
+            .map(|column| self.read_behaviour(column))
+            .transpose()?
+            .unwrap_or_default();
         rows.scalars.ratios = schema
             .ratios
             .iter()
             .map(|&columns| self.read_ratios(columns, &behaviour_cells))
             .collect::<Result<_, _>>()?;
-        if schema.behaviour.is_some_and(|behaviour| behaviour.is_logarithm) {
-            behaviour_cells.iter_mut().for_each(|cell| *cell = cell.exp());
+        if schema
+            .behaviour
+            .is_some_and(|behaviour| behaviour.is_logarithm)
+        {
+            behaviour_cells
+                .iter_mut()
+                .for_each(|cell| *cell = cell.exp());
         }
         rows.scalars.behaviour_probabilities = behaviour_cells;
         rows.ends = self.read_ends()?;
@@ -215,20 +307,31 @@ impl Decoder<'_> {
             let steps = self.read_numbers(column, is_step, "is not a whole number from 0")?;
             rows.steps = steps.into_iter().map(|step| step as u64).collect();
         }
-        rows.channels =
-            schema.vectors.iter().map(|columns| self.read_vectors(columns, &rows.ends)).collect::<Result<_, _>>()?;
+        rows.channels = schema
+            .vectors
+            .iter()
+            .map(|columns| self.read_vectors(columns, &rows.ends))
+            .collect::<Result<_, _>>()?;
 
         let (is_labelled, has_table) = (schema.kind == StateKind::Labels, schema.has_table);
         let states = self.read_labels(schema.state, |_| is_labelled || has_table)?;
-        let next_states = self.read_labels(schema.next_state, |row| is_labelled && rows.ends[row] == 0)?;
+        let next_states =
+            self.read_labels(schema.next_state, |row| is_labelled && rows.ends[row] == 0)?;
         if !is_labelled && schema.next_state.is_some() {
             let hash_labels = |labels: &Labels| {
                 labels
                     .iter()
-                    .map(|label| label.map_or(UNKNOWN, |label| (label.compute_key() % u64::from(UNKNOWN)) as u32))
+                    .map(|label| {
+                        label.map_or(UNKNOWN, |label| {
+                            (label.compute_key() % u64::from(UNKNOWN)) as u32
+                        })
+                    })
                     .collect()
             };
-            rows.channels.push(Channel::Labels { current: hash_labels(&states), next: hash_labels(&next_states) });
+            rows.channels.push(Channel::Labels {
+                current: hash_labels(&states),
+                next: hash_labels(&next_states),
+            });
         }
         let flag_counts = schema.ends.count_watched_flags(self.block, &rows.ends);
         Ok(DecodedRows {
@@ -243,10 +346,21 @@ impl Decoder<'_> {
 
 /// Refuses a ratio that is out of range, as a fault of the column `behaviour`.
 pub fn check_ratios(ratios: &[f64], behaviour: Column) -> Result<(), RowFault> {
-    let make_fault = |row| RowFault::reject(row, behaviour, "the probability is too small to divide by".into());
+    let make_fault = |row| {
+        RowFault::reject(
+            row,
+            behaviour,
+            "the probability is too small to divide by".into(),
+        )
+    };
     find_invalid(ratios, is_in_range).map_or(Ok(()), |row| Err(make_fault(row)))
 }
 
 pub fn decode_block(block: &dyn Block, schema: &Schema) -> Result<DecodedRows, RowFault> {
-    Decoder { block, schema, row_count: block.get_row_count() }.decode_rows()
+    Decoder {
+        block,
+        schema,
+        row_count: block.get_row_count(),
+    }
+    .decode_rows()
 }

@@ -55,7 +55,9 @@ pub fn guess_role(name: &str) -> Option<&'static str> {
     let has_word = |words: &[&str]| name.split('_').any(|word| words.contains(&word));
     if has_stem(&["trunc", "timeout", "time_limit"]) {
         Some("truncated")
-    } else if has_stem(&["done", "finish", "episode_terminal"]) || has_word(&["end", "ended", "last", "over"]) {
+    } else if has_stem(&["done", "finish", "episode_terminal"])
+        || has_word(&["end", "ended", "last", "over"])
+    {
         Some("done")
     } else {
         has_stem(&["termina", "absorb"]).then_some("terminated")
@@ -64,8 +66,14 @@ pub fn guess_role(name: &str) -> Option<&'static str> {
 
 impl EndColumns {
     pub fn find(header: &Header) -> Result<Self, Error> {
-        let [terminated, truncated, done] = ["terminated", "truncated", "done"].map(|name| header.find(name));
-        Ok(Self { terminated: terminated?, truncated: truncated?, done: done?, ..Self::default() })
+        let [terminated, truncated, done] =
+            ["terminated", "truncated", "done"].map(|name| header.find(name));
+        Ok(Self {
+            terminated: terminated?,
+            truncated: truncated?,
+            done: done?,
+            ..Self::default()
+        })
     }
 
     pub fn list_columns(&self) -> impl Iterator<Item = Column> {
@@ -98,28 +106,44 @@ impl EndColumns {
         options: &Options,
     ) -> Result<(), Error> {
         let get_name = |column: &Column| normalise(&header.get_original_names()[column.0]);
-        if let Some(done) = self.done.filter(|_| self.terminated.or(self.truncated).is_none()) {
+        if let Some(done) = self
+            .done
+            .filter(|_| self.terminated.or(self.truncated).is_none())
+        {
             self.lone_done_end = match options.episode_end {
                 Some(EpisodeEnd::Terminated) => TERMINATED,
                 Some(EpisodeEnd::Truncated) => TRUNCATED,
                 None => {
-                    let partner =
-                        unread.iter().map(get_name).find(|name| guess_role(name).is_some_and(|role| role != "done"));
-                    return Err(
-                        self.make_unmapped_error(&[get_name(&done)].into_iter().chain(partner).collect::<Vec<_>>())
-                    );
+                    let partner = unread
+                        .iter()
+                        .map(get_name)
+                        .find(|name| guess_role(name).is_some_and(|role| role != "done"));
+                    return Err(self.make_unmapped_error(
+                        &[get_name(&done)]
+                            .into_iter()
+                            .chain(partner)
+                            .collect::<Vec<_>>(),
+                    ));
                 }
             };
         }
-        let declares_no_time_limit =
-            options.columns.iter().any(|(name, _)| normalise_standard_name(name) == "truncated");
-        let knows_time_limits = self.done.is_some() || declares_no_time_limit || self.truncated.is_some();
+        let declares_no_time_limit = options
+            .columns
+            .iter()
+            .any(|(name, _)| normalise_standard_name(name) == "truncated");
+        let knows_time_limits =
+            self.done.is_some() || declares_no_time_limit || self.truncated.is_some();
         if options.episode_end.is_some() || self.knows_terminations() && knows_time_limits {
             return Ok(());
         }
-        self.relies_on_flags =
-            options.gamma > 0.0 && !can_check_order && !(has_boundaries && self.knows_terminations());
-        let make_watched = |&column: &Column| WatchedColumn { column, name: get_name(&column), is_flag: true.into() };
+        self.relies_on_flags = options.gamma > 0.0
+            && !can_check_order
+            && !(has_boundaries && self.knows_terminations());
+        let make_watched = |&column: &Column| WatchedColumn {
+            column,
+            name: get_name(&column),
+            is_flag: true.into(),
+        };
         let mut watched: Vec<_> = unread.iter().map(make_watched).collect();
         watched.retain(|watched| self.relies_on_flags || guess_role(&watched.name).is_some());
         watched.sort_by_key(|watched| guess_role(&watched.name).is_none());
@@ -134,11 +158,22 @@ impl EndColumns {
             let mut numbers = Vec::new();
             if watched.is_flag.load(Relaxed) {
                 block.read_numbers(watched.column, &mut numbers);
-                watched.is_flag.fetch_and(numbers.iter().all(|&number| number == 0.0 || number == 1.0), Relaxed);
+                watched.is_flag.fetch_and(
+                    numbers.iter().all(|&number| number == 0.0 || number == 1.0),
+                    Relaxed,
+                );
             }
-            let set_ends = numbers.iter().zip(ends).filter(|&(&number, _)| number == 1.0).map(|(_, &end)| end);
-            let set_and_terminated = set_ends.clone().filter(|end| end & TERMINATED != 0).count() as u64;
-            FlagCount { set: set_ends.count() as u64, set_and_terminated }
+            let set_ends = numbers
+                .iter()
+                .zip(ends)
+                .filter(|&(&number, _)| number == 1.0)
+                .map(|(_, &end)| end);
+            let set_and_terminated =
+                set_ends.clone().filter(|end| end & TERMINATED != 0).count() as u64;
+            FlagCount {
+                set: set_ends.count() as u64,
+                set_and_terminated,
+            }
         };
         self.watched.iter().map(count_flags).collect()
     }
@@ -150,16 +185,28 @@ impl EndColumns {
         row_count: u64,
         terminated_count: u64,
     ) -> Result<(), Error> {
-        let is_suspect = |&(watched, &FlagCount { set, set_and_terminated }): &(&WatchedColumn, &FlagCount)| {
+        let is_suspect = |&(
+            watched,
+            &FlagCount {
+                set,
+                set_and_terminated,
+            },
+        ): &(&WatchedColumn, &FlagCount)| {
             let repeats_terminated = set == set_and_terminated && set == terminated_count;
             // An unrelated flag is set on some terminated rows and not on others.
             let has_pattern = set_and_terminated == 0 && 3 * set <= 2 * row_count
-                || set_and_terminated == terminated_count && terminated_count > 0 && set < row_count;
-            let is_end_like = guess_role(&watched.name).is_some() || self.relies_on_flags && has_pattern;
+                || set_and_terminated == terminated_count
+                    && terminated_count > 0
+                    && set < row_count;
+            let is_end_like =
+                guess_role(&watched.name).is_some() || self.relies_on_flags && has_pattern;
             watched.is_flag.load(Relaxed) && set > 0 && !repeats_terminated && is_end_like
         };
         let suspects = self.watched.iter().zip(counts).filter(is_suspect);
-        match suspects.map(|(watched, _)| watched.name.clone()).collect::<Vec<_>>() {
+        match suspects
+            .map(|(watched, _)| watched.name.clone())
+            .collect::<Vec<_>>()
+        {
             names if names.is_empty() => Ok(()),
             names => Err(self.make_unmapped_error(&names)),
         }
@@ -168,26 +215,47 @@ impl EndColumns {
     /// The error for these headers of end flags, with the mappings that their names suggest.
     fn make_unmapped_error(&self, names: &[String]) -> Error {
         let find_name = |role| names.iter().find(|name| guess_role(name) == Some(role));
-        let map_all =
-            |pairs: &[(&str, &str)]| pairs.iter().map(|(role, name)| Setting::map_column(role, name)).collect();
+        let map_all = |pairs: &[(&str, &str)]| {
+            pairs
+                .iter()
+                .map(|(role, name)| Setting::map_column(role, name))
+                .collect()
+        };
         let first = names[0].as_str();
-        let mut remedies = match (find_name("terminated"), find_name("truncated"), find_name("done")) {
+        let mut remedies = match (
+            find_name("terminated"),
+            find_name("truncated"),
+            find_name("done"),
+        ) {
             // A flag on each episode's first row must not be mapped at all.
             _ if first.contains("start") || first.contains("first") => Vec::new(),
             (Some(terminated), Some(truncated), _) => {
-                vec![map_all(&[("terminated", terminated), ("truncated", truncated)])]
+                vec![map_all(&[
+                    ("terminated", terminated),
+                    ("truncated", truncated),
+                ])]
             }
-            (None, Some(truncated), Some(done)) => vec![map_all(&[("done", done), ("truncated", truncated)])],
-            (Some(terminated), None, Some(done)) => vec![map_all(&[("terminated", terminated), ("done", done)])],
+            (None, Some(truncated), Some(done)) => {
+                vec![map_all(&[("done", done), ("truncated", truncated)])]
+            }
+            (Some(terminated), None, Some(done)) => {
+                vec![map_all(&[("terminated", terminated), ("done", done)])]
+            }
             (_, Some(truncated), _) => vec![map_all(&[("truncated", truncated)])],
             _ if self.terminated.or(self.truncated).is_some() => vec![map_all(&[("done", first)])],
             _ if first.contains("terminat") => vec![map_all(&[("terminated", first)])],
-            _ => vec![map_all(&[("terminated", first)]), map_all(&[("truncated", first)])],
+            _ => vec![
+                map_all(&[("terminated", first)]),
+                map_all(&[("truncated", first)]),
+            ],
         };
         if guess_role(first).is_none() {
             // This says that the flag ends nothing.
             remedies.push(vec![Setting::Choice("episode_end", "truncated")]);
         }
-        Error::UnmappedEndFlag { header: first.into(), remedies }
+        Error::UnmappedEndFlag {
+            header: first.into(),
+            remedies,
+        }
     }
 }

@@ -82,9 +82,16 @@ impl EpisodeStatistics {
         location: u64,
     ) -> Join {
         let Some(previous) = previous.filter(|previous| previous.key == key) else {
-            return Join::NewEpisode { is_start: step == 0 || format.is_bandit, is_new_unit: true };
+            return Join::NewEpisode {
+                is_start: step == 0 || format.is_bandit,
+                is_new_unit: true,
+            };
         };
-        let expected_step = if format.has_steps { previous.step + u64::from(previous.length) } else { 0 };
+        let expected_step = if format.has_steps {
+            previous.step + u64::from(previous.length)
+        } else {
+            0
+        };
         if previous.end == 0 && step == expected_step {
             return Join::Continues;
         }
@@ -94,7 +101,10 @@ impl EpisodeStatistics {
         if format.is_bandit {
             // A bandit's `step` may count the whole log's rows.
             self.has_unsorted_steps |= format.has_keys && 0 < step && step < expected_step;
-            return Join::NewEpisode { is_start: step == 0 || step >= expected_step, is_new_unit: !format.has_keys };
+            return Join::NewEpisode {
+                is_start: step == 0 || step >= expected_step,
+                is_new_unit: !format.has_keys,
+            };
         }
         if format.has_keys {
             let location = (format.make_location)(location);
@@ -106,13 +116,19 @@ impl EpisodeStatistics {
             };
             self.order_error.get_or_insert(error);
         }
-        Join::NewEpisode { is_start: step == 0, is_new_unit: !format.has_keys }
+        Join::NewEpisode {
+            is_start: step == 0,
+            is_new_unit: !format.has_keys,
+        }
     }
 
     /// Records the start of a run of rows. `end` is its first row's flags.
     pub fn open_run(&mut self, format: &EpisodeFormat, join: Join, location: u64, end: u8) {
         let (is_start, is_new_unit) = match join {
-            Join::NewEpisode { is_start, is_new_unit } => (is_start, is_new_unit),
+            Join::NewEpisode {
+                is_start,
+                is_new_unit,
+            } => (is_start, is_new_unit),
             _ => (false, false),
         };
         self.start_count += u64::from(is_start);
@@ -121,21 +137,28 @@ impl EpisodeStatistics {
             self.starts_with_end = end != 0;
         } else if !is_start && !(format.is_bandit && join == Join::Gap) {
             self.break_count += 1;
-            self.ambiguous_break_count += u64::from(is_new_unit || !format.has_keys && !format.has_steps);
+            self.ambiguous_break_count +=
+                u64::from(is_new_unit || !format.has_keys && !format.has_steps);
             self.truncated_break_count += u64::from(end == TRUNCATED);
-            self.first_break.get_or_insert((format.make_location)(location));
+            self.first_break
+                .get_or_insert((format.make_location)(location));
         }
     }
 
     /// Records the end of a run of rows, whose last segment is `segment`.
     pub fn close_run(&mut self, format: &EpisodeFormat, segment: &Segment, is_next_unknown: bool) {
-        let (length, ends_episode) = (segment.position + u64::from(segment.length), segment.ends_episode == 1);
+        let (length, ends_episode) = (
+            segment.position + u64::from(segment.length),
+            segment.ends_episode == 1,
+        );
         let is_terminated = is_termination(segment, format.episode_end);
         if length < Segment::NO_POSITION && length > self.max_length {
             (self.max_length, self.dropped_at_max_length) = (length, 0);
         }
-        let run_length = self.row_count - std::mem::replace(&mut self.run_start_row, self.row_count);
-        self.repeated_length_count += u64::from(std::mem::replace(&mut self.last_run_length, run_length) == run_length);
+        let run_length =
+            self.row_count - std::mem::replace(&mut self.run_start_row, self.row_count);
+        self.repeated_length_count +=
+            u64::from(std::mem::replace(&mut self.last_run_length, run_length) == run_length);
         if ends_episode {
             let is_dropped = is_next_unknown && !is_terminated;
             self.end_counts[usize::from(segment.end)] += 1;
@@ -175,9 +198,14 @@ impl EpisodeStatistics {
     pub fn has_common_breaks(&self) -> bool {
         let (row_count, follower_count) = (self.row_count, self.row_count - self.start_count);
         // With no flag or key anywhere, each break is more likely the start of an episode.
-        let allowance = if self.is_one_trajectory() { (row_count / 200).min(3) } else { u64::from(row_count >= 6) };
+        let allowance = if self.is_one_trajectory() {
+            (row_count / 200).min(3)
+        } else {
+            u64::from(row_count >= 6)
+        };
         self.break_count > 1 && self.break_count as f64 > MAX_BREAK_SHARE * follower_count as f64
-            || self.ambiguous_break_count > allowance.max(self.start_count / 2).max(row_count / 2_000)
+            || self.ambiguous_break_count
+                > allowance.max(self.start_count / 2).max(row_count / 2_000)
             || self.is_one_trajectory()
                 && self.ambiguous_break_count > 1
                 && self.repeated_length_count > self.break_count / 2
@@ -187,13 +215,22 @@ impl EpisodeStatistics {
     /// Why the start states are unknown, if they are.
     pub fn check_order(&self, format: &EpisodeFormat, can_check_order: bool) -> Result<(), Reason> {
         if let Some(location) = self.first_break.filter(|_| self.has_common_breaks()) {
-            return Err(Reason::Unordered { break_count: self.break_count, row_count: self.row_count, location });
+            return Err(Reason::Unordered {
+                break_count: self.break_count,
+                row_count: self.row_count,
+                location,
+            });
         }
-        let is_unchecked = !(can_check_order || format.has_keys || format.has_steps || format.is_bandit);
+        let is_unchecked =
+            !(can_check_order || format.has_keys || format.has_steps || format.is_bandit);
         let is_reversed = self.starts_with_end
             && self.single_row_episode_count <= (self.start_count / 20).max(2)
             && self.count_ends(0) == 1;
-        if is_unchecked && is_reversed && self.start_count > 4 { Err(Reason::ReversedOrder) } else { Ok(()) }
+        if is_unchecked && is_reversed && self.start_count > 4 {
+            Err(Reason::ReversedOrder)
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -21,7 +21,10 @@ pub enum Structure {
     /// As dense matrices. The vectors are dense.
     Dense,
     /// As their non-zeros. The vectors are sparse.
-    Sparse { is_one_hot: bool, has_dense_fallback: bool },
+    Sparse {
+        is_one_hot: bool,
+        has_dense_fallback: bool,
+    },
     /// Not at all: each product with them is a pass over the log. The vectors are sparse.
     MatrixFree,
 }
@@ -45,7 +48,9 @@ pub struct FeatureSpace {
 
 fn choose_structure(statistics: &VectorStatistics, is_stored_sparse: bool) -> Structure {
     let width = statistics.lows.len();
-    if is_stored_sparse && statistics.non_zero_pair_count <= 4 * width as u64 * statistics.vector_count {
+    if is_stored_sparse
+        && statistics.non_zero_pair_count <= 4 * width as u64 * statistics.vector_count
+    {
         Structure::Sparse {
             is_one_hot: statistics.max_non_zero_count <= 1,
             has_dense_fallback: width <= MAX_DENSE_FEATURES,
@@ -65,9 +70,15 @@ impl FeatureSpace {
         options: &Options,
     ) -> Result<Self, Error> {
         let structure = choose_structure(&statistics, is_stored_sparse);
-        let mut space = Self { transform: Transform::Identity, statistics, names, structure };
+        let mut space = Self {
+            transform: Transform::Identity,
+            statistics,
+            names,
+            structure,
+        };
         let VectorStatistics { lows, highs, .. } = &space.statistics;
-        let constant = (0..lows.len()).find(|&column| lows[column] == highs[column] && lows[column] != 0.0);
+        let constant =
+            (0..lows.len()).find(|&column| lows[column] == highs[column] && lows[column] != 0.0);
         if let Some(basis) = options.basis {
             let make_scale = |index: usize| FeatureScale {
                 name: space.names[index].clone(),
@@ -75,7 +86,14 @@ impl FeatureSpace {
                 high: highs[index],
                 index,
             };
-            let expansion = Expansion::new(basis, space.statistics.list_varying_columns().map(make_scale).collect())?;
+            let expansion = Expansion::new(
+                basis,
+                space
+                    .statistics
+                    .list_varying_columns()
+                    .map(make_scale)
+                    .collect(),
+            )?;
             (space.names, space.structure) = (expansion.feature_names.clone(), Structure::Dense);
             space.transform = Transform::Expand(expansion);
         } else if let Some(constant) = constant
@@ -84,9 +102,17 @@ impl FeatureSpace {
             && structure == Structure::Dense
             && (0..lows.len()).any(|column| space.is_flat(column))
         {
-            let find_offset =
-                |column: usize| if space.is_flat(column) { lows[column].midpoint(highs[column]) } else { 0.0 };
-            space.transform = Transform::Centre { offsets: (0..lows.len()).map(find_offset).collect(), constant };
+            let find_offset = |column: usize| {
+                if space.is_flat(column) {
+                    lows[column].midpoint(highs[column])
+                } else {
+                    0.0
+                }
+            };
+            space.transform = Transform::Centre {
+                offsets: (0..lows.len()).map(find_offset).collect(),
+                constant,
+            };
         }
         Ok(space)
     }
@@ -94,7 +120,8 @@ impl FeatureSpace {
     /// Whether a feature varies, but so little beside its size that a rank decision could lose it.
     pub fn is_flat(&self, feature: usize) -> bool {
         !matches!(self.transform, Transform::Expand(_))
-            && (ROUNDING_RANGE..FLAT_RANGE).contains(&self.statistics.compute_relative_range(feature))
+            && (ROUNDING_RANGE..FLAT_RANGE)
+                .contains(&self.statistics.compute_relative_range(feature))
     }
 
     /// A feature's largest magnitude.
@@ -109,20 +136,32 @@ impl FeatureSpace {
     }
 
     pub fn list_basis_columns(&self) -> Vec<FeatureScale> {
-        if let Transform::Expand(expansion) = &self.transform { expansion.scales.clone() } else { Vec::new() }
+        if let Transform::Expand(expansion) = &self.transform {
+            expansion.scales.clone()
+        } else {
+            Vec::new()
+        }
     }
 
     /// Converts weights of the solvers' features to weights of those that `names` lists.
     pub fn restore_weights(&self, weights: &mut [f64]) {
         if let Transform::Centre { offsets, constant } = &self.transform {
-            let shift: f64 = offsets.iter().zip(&*weights).map(|(offset, weight)| offset * weight).sum();
+            let shift: f64 = offsets
+                .iter()
+                .zip(&*weights)
+                .map(|(offset, weight)| offset * weight)
+                .sum();
             weights[*constant] -= shift / self.statistics.lows[*constant];
         }
     }
 
     /// Replaces the stored columns in `vectors` by the features. `spare` is a buffer.
     pub(super) fn apply(&self, vectors: &mut Vectors, spare: &mut Vectors) {
-        let expansion = if let Transform::Expand(expansion) = &self.transform { Some(expansion) } else { None };
+        let expansion = if let Transform::Expand(expansion) = &self.transform {
+            Some(expansion)
+        } else {
+            None
+        };
         if expansion.is_some() || vectors.is_sparse && self.structure == Structure::Dense {
             spare.clear();
             (spare.width, spare.is_sparse) = (self.names.len(), false);
@@ -138,7 +177,10 @@ impl FeatureSpace {
         }
         if let Transform::Centre { offsets, .. } = &self.transform {
             for vector in vectors.values.chunks_exact_mut(offsets.len()) {
-                vector.iter_mut().zip(offsets).for_each(|(value, offset)| *value -= offset);
+                vector
+                    .iter_mut()
+                    .zip(offsets)
+                    .for_each(|(value, offset)| *value -= offset);
             }
         }
     }

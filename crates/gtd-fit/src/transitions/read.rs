@@ -31,7 +31,10 @@ struct DecodedBlock {
     rows: Result<DecodedRows, RowFault>,
 }
 
-fn decode_pending_block(pending: Result<PendingBlock<'_>, Error>, schema: &Schema) -> Result<DecodedBlock, Error> {
+fn decode_pending_block(
+    pending: Result<PendingBlock<'_>, Error>,
+    schema: &Schema,
+) -> Result<DecodedBlock, Error> {
     let block = pending?()?;
     Ok(DecodedBlock {
         row_count: block.get_row_count(),
@@ -43,7 +46,9 @@ fn decode_pending_block(pending: Result<PendingBlock<'_>, Error>, schema: &Schem
 /// The rows of a batch that keeps its features within a core's cache.
 fn choose_batch_length(schema: &Schema, options: &Options) -> usize {
     let width = schema.feature_names.len();
-    let expanded_width = options.basis.map_or(0, |basis| basis.count_features(width).unwrap_or(MAX_BASIS_FEATURES));
+    let expanded_width = options.basis.map_or(0, |basis| {
+        basis.count_features(width).unwrap_or(MAX_BASIS_FEATURES)
+    });
     ((1 << 15) / width.max(expanded_width).max(1)).clamp(64, 8192)
 }
 
@@ -64,44 +69,90 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn make_assembler(&self, format: EpisodeFormat) -> Assembler {
-        Assembler::new(format, self.schema.feature_names.len(), choose_batch_length(self.schema, self.options))
+        Assembler::new(
+            format,
+            self.schema.feature_names.len(),
+            choose_batch_length(self.schema, self.options),
+        )
     }
 
     fn add_block(&mut self, block: DecodedBlock) -> Result<(), Error> {
         if block.row_count == 0 {
             return Ok(());
         }
-        self.format.make_location = if block.lines.is_some() { Location::Line } else { Location::Row };
-        let locations = block.lines.unwrap_or_else(|| (self.row_count + 1..).take(block.row_count).collect());
+        self.format.make_location = if block.lines.is_some() {
+            Location::Line
+        } else {
+            Location::Row
+        };
+        let locations = block
+            .lines
+            .unwrap_or_else(|| (self.row_count + 1..).take(block.row_count).collect());
         let resolve = |decoded: DecodedRows| {
-            self.flag_counts.resize(decoded.flag_counts.len(), FlagCount::default());
-            self.flag_counts.iter_mut().zip(&decoded.flag_counts).for_each(|(total, &count)| total.add(count));
+            self.flag_counts
+                .resize(decoded.flag_counts.len(), FlagCount::default());
+            self.flag_counts
+                .iter_mut()
+                .zip(&decoded.flag_counts)
+                .for_each(|(total, &count)| total.add(count));
             self.resolver.resolve(decoded)
         };
-        let mut rows = block.rows.and_then(resolve).map_err(|RowFault { row, column, fault }| {
-            let column = self.schema.header.get_original_names()[column.0].clone();
-            Error::Cell { location: (self.format.make_location)(locations[row]), column, fault }
-        })?;
-        if self.resolver.states.get_count().max(self.resolver.actions.pairs.len()) > MAX_LABELS {
+        let mut rows =
+            block
+                .rows
+                .and_then(resolve)
+                .map_err(|RowFault { row, column, fault }| {
+                    let column = self.schema.header.get_original_names()[column.0].clone();
+                    Error::Cell {
+                        location: (self.format.make_location)(locations[row]),
+                        column,
+                        fault,
+                    }
+                })?;
+        if self
+            .resolver
+            .states
+            .get_count()
+            .max(self.resolver.actions.pairs.len())
+            > MAX_LABELS
+        {
             return Err(Error::TooLarge {
                 name: "distinct states, or pairs of a state and an action",
                 maximum: MAX_LABELS,
             });
         }
-        (rows.locations, self.has_next) = (locations, rows.channels.iter().map(Channel::has_next).collect());
+        (rows.locations, self.has_next) = (
+            locations,
+            rows.channels.iter().map(Channel::has_next).collect(),
+        );
         self.row_count += block.row_count as u64;
         self.statistics.add_rows(&rows.scalars);
-        let mut assembler = self.assembler.take().unwrap_or_else(|| self.make_assembler(self.format));
+        let mut assembler = self
+            .assembler
+            .take()
+            .unwrap_or_else(|| self.make_assembler(self.format));
         assembler.add_rows(&rows)?;
         if let Some(basis) = self.options.basis {
-            basis.count_features(assembler.get_vector_statistics().list_varying_columns().count())?;
+            basis.count_features(
+                assembler
+                    .get_vector_statistics()
+                    .list_varying_columns()
+                    .count(),
+            )?;
         }
         self.assembler = Some(assembler);
         Ok(())
     }
 
-    fn read_source(&mut self, source: &mut dyn Source<'_>, progress: &dyn Progress) -> Result<Assembly, Error> {
-        let (schema, group_length) = (self.schema, BLOCKS_PER_THREAD * rayon::current_num_threads().min(16));
+    fn read_source(
+        &mut self,
+        source: &mut dyn Source<'_>,
+        progress: &dyn Progress,
+    ) -> Result<Assembly, Error> {
+        let (schema, group_length) = (
+            self.schema,
+            BLOCKS_PER_THREAD * rayon::current_num_threads().min(16),
+        );
         let mut decode_group = || {
             let mut blocks = Vec::new();
             while blocks.len() < group_length
@@ -110,14 +161,29 @@ impl Reader<'_> {
             {
                 blocks.push(block);
             }
-            blocks.into_par_iter().with_max_len(1).map(|block| decode_pending_block(block, schema)).collect::<Vec<_>>()
+            blocks
+                .into_par_iter()
+                .with_max_len(1)
+                .map(|block| decode_pending_block(block, schema))
+                .collect::<Vec<_>>()
         };
         let mut group = decode_group();
         while !group.is_empty() {
-            let (previous_row_count, has_error) = (self.row_count, group.iter().any(Result::is_err));
-            let add_group = || group.into_iter().try_for_each(|block| self.add_block(block?));
+            let (previous_row_count, has_error) =
+                (self.row_count, group.iter().any(Result::is_err));
+            let add_group = || {
+                group
+                    .into_iter()
+                    .try_for_each(|block| self.add_block(block?))
+            };
             let result;
-            (result, group) = rayon::join(add_group, || if has_error { Vec::new() } else { decode_group() });
+            (result, group) = rayon::join(add_group, || {
+                if has_error {
+                    Vec::new()
+                } else {
+                    decode_group()
+                }
+            });
             result?;
             progress.add_rows(self.row_count - previous_row_count);
             if progress.is_cancelled() {
@@ -144,11 +210,21 @@ impl Reader<'_> {
 
     /// Refuses a log in which it is unknown how episodes end.
     fn check_ends(&self, episodes: &EpisodeStatistics) -> Result<(), Error> {
-        let (ends, both_count) = (&self.schema.ends, episodes.count_ends(TERMINATED | TRUNCATED));
-        ends.check_watched_flags(&self.flag_counts, self.row_count, episodes.count_ends(TERMINATED) + both_count)?;
-        let get_header = |column: Option<Column>| Some(self.schema.header.get_original_names()[column?.0].clone());
+        let (ends, both_count) = (
+            &self.schema.ends,
+            episodes.count_ends(TERMINATED | TRUNCATED),
+        );
+        ends.check_watched_flags(
+            &self.flag_counts,
+            self.row_count,
+            episodes.count_ends(TERMINATED) + both_count,
+        )?;
+        let get_header = |column: Option<Column>| {
+            Some(self.schema.header.get_original_names()[column?.0].clone())
+        };
         // Gymnasium's own `terminated` may coincide with a time limit, and a `done`-like `truncated` always does.
-        if let (Some(header), Some(truncated_header)) = (get_header(ends.terminated), get_header(ends.truncated))
+        if let (Some(header), Some(truncated_header)) =
+            (get_header(ends.terminated), get_header(ends.truncated))
             && !normalise(&header).contains("terminat")
             && guess_role(&normalise(&truncated_header)) != Some("done")
             && both_count > 0
@@ -196,19 +272,28 @@ pub fn read_log<'a>(
         row_count: 0,
     };
     let mut assembly = reader.read_source(source, progress)?;
-    let (mut unsorted_spool, mut is_ambiguous, can_check_order) = (None, false, schema.can_check_order());
+    let (mut unsorted_spool, mut is_ambiguous, can_check_order) =
+        (None, false, schema.can_check_order());
     if assembly.is_unsorted && (format.has_keys || can_check_order || format.is_bandit) {
         let sorted;
         (sorted, is_ambiguous) = reader.sort_rows(&assembly)?;
         // A learner without traces takes complete transitions in the order in which they were logged.
-        let is_memoryless =
-            options.online.as_ref().is_some_and(|online| online.lambda == 0.0 && !online.algorithm.is_emphatic());
-        let are_rows_complete =
-            format.is_bandit || reader.has_next[0] && options.episode_end != Some(EpisodeEnd::Terminated);
+        let is_memoryless = options
+            .online
+            .as_ref()
+            .is_some_and(|online| online.lambda == 0.0 && !online.algorithm.is_emphatic());
+        let are_rows_complete = format.is_bandit
+            || reader.has_next[0] && options.episode_end != Some(EpisodeEnd::Terminated);
         let unsorted = std::mem::replace(&mut assembly, sorted);
         unsorted_spool = (is_memoryless && are_rows_complete).then_some(unsorted.spool);
     }
-    let Assembly { spool, mut episodes, vector_statistics, is_stored_sparse, .. } = assembly;
+    let Assembly {
+        spool,
+        mut episodes,
+        vector_statistics,
+        is_stored_sparse,
+        ..
+    } = assembly;
     reader.check_ends(&episodes)?;
     if let Some(error) = episodes.order_error.take() {
         return Err(error);
@@ -217,19 +302,33 @@ pub fn read_log<'a>(
         return Err(Error::NoStarts);
     }
 
-    let (mut order, mut warnings) = (episodes.check_order(&reader.format, can_check_order), Vec::new());
+    let (mut order, mut warnings) = (
+        episodes.check_order(&reader.format, can_check_order),
+        Vec::new(),
+    );
     if let Some(location) = episodes.first_break.filter(|_| order.is_ok()) {
-        warnings.push(Warning::Gaps { count: episodes.break_count, location });
+        warnings.push(Warning::Gaps {
+            count: episodes.break_count,
+            location,
+        });
     }
     if is_ambiguous && !format.is_bandit {
         if schema.next_state.is_some() {
             warnings.push(Warning::InferredEpisodes);
-        } else if reader.statistics.ratios.iter().any(|ratios| ratios.bounds != [1.0; 2]) {
+        } else if reader
+            .statistics
+            .ratios
+            .iter()
+            .any(|ratios| ratios.bounds != [1.0; 2])
+        {
             order = Err(Reason::AmbiguousEpisodes);
         }
     }
-    if schema.kind == StateKind::Constant && !format.is_bandit && !schema.ignored_columns.is_empty() {
-        warnings.push(Warning::NoStateColumn { ignored_columns: schema.ignored_columns.clone() });
+    if schema.kind == StateKind::Constant && !format.is_bandit && !schema.ignored_columns.is_empty()
+    {
+        warnings.push(Warning::NoStateColumn {
+            ignored_columns: schema.ignored_columns.clone(),
+        });
     }
     Ok(Log {
         options,
@@ -239,12 +338,20 @@ pub fn read_log<'a>(
         kind: schema.kind,
         states: reader.resolver.states,
         actions: reader.resolver.actions,
-        features: FeatureSpace::new(schema.feature_names.clone(), vector_statistics, is_stored_sparse, options)?,
+        features: FeatureSpace::new(
+            schema.feature_names.clone(),
+            vector_statistics,
+            is_stored_sparse,
+            options,
+        )?,
         has_action_features: schema.vectors.len() > 1,
         episodes,
         statistics: reader.statistics,
         order,
-        is_order_checked: can_check_order || format.has_keys || format.has_steps || format.is_bandit,
+        is_order_checked: can_check_order
+            || format.has_keys
+            || format.has_steps
+            || format.is_bandit,
         ignored_columns: schema.ignored_columns.clone(),
         warnings,
     })

@@ -26,20 +26,28 @@ impl<'a> Resolver<'a> {
         if schema.kind == StateKind::Constant {
             states.get_or_insert(Label::Text("constant"));
         }
-        Self { schema, candidates, states, actions: ActionTable::new(candidates.len().max(1)) }
+        Self {
+            schema,
+            candidates,
+            states,
+            actions: ActionTable::new(candidates.len().max(1)),
+        }
     }
 
     pub fn resolve(&mut self, mut decoded: DecodedRows) -> Result<Rows, RowFault> {
         let rows = &mut decoded.rows;
         match self.schema.kind {
             StateKind::Features => {}
-            StateKind::Constant => rows
-                .channels
-                .push(Channel::Labels { current: vec![0; rows.ends.len()], next: vec![0; rows.ends.len()] }),
+            StateKind::Constant => rows.channels.push(Channel::Labels {
+                current: vec![0; rows.ends.len()],
+                next: vec![0; rows.ends.len()],
+            }),
             StateKind::Labels => {
                 // Numbering row by row makes the indices independent of where blocks end.
-                let (mut current, mut next) =
-                    (Vec::with_capacity(rows.ends.len()), Vec::with_capacity(decoded.next_states.iter().len()));
+                let (mut current, mut next) = (
+                    Vec::with_capacity(rows.ends.len()),
+                    Vec::with_capacity(decoded.next_states.iter().len()),
+                );
                 let mut next_labels = decoded.next_states.iter();
                 for (label, end) in decoded.states.iter().zip(&rows.ends) {
                     current.push(label.map_or(UNKNOWN, |label| self.states.get_or_insert(label)));
@@ -54,13 +62,21 @@ impl<'a> Resolver<'a> {
                 rows.channels.push(Channel::Labels { current, next });
             }
         }
-        for (row, labels) in decoded.states.iter().zip(decoded.actions.iter()).enumerate() {
+        for (row, labels) in decoded
+            .states
+            .iter()
+            .zip(decoded.actions.iter())
+            .enumerate()
+        {
             if let (Some(state), Some(action)) = labels {
                 self.resolve_pair(state, action, row, &mut rows.scalars)?;
             }
         }
         if let Some(behaviour) = self.schema.behaviour.filter(|_| self.schema.has_table) {
-            rows.scalars.ratios.iter().try_for_each(|ratios| check_ratios(ratios, behaviour.column))?;
+            rows.scalars
+                .ratios
+                .iter()
+                .try_for_each(|ratios| check_ratios(ratios, behaviour.column))?;
         }
         if !self.schema.keeps_probabilities {
             rows.scalars.behaviour_probabilities.clear();
@@ -76,11 +92,15 @@ impl<'a> Resolver<'a> {
         row: usize,
         scalars: &mut Scalars,
     ) -> Result<(), RowFault> {
-        let indices = self.states.find_index(state).zip(self.actions.labels.find_index(action));
+        let indices = self
+            .states
+            .find_index(state)
+            .zip(self.actions.labels.find_index(action));
         let pair = match indices.and_then(|(state, action)| self.actions.find_pair(state, action)) {
             Some(pair) => pair,
             None if !self.schema.has_table
-                && (self.actions.pairs.len() >= MAX_OPTIONAL_PAIRS || self.actions.is_continuous()) =>
+                && (self.actions.pairs.len() >= MAX_OPTIONAL_PAIRS
+                    || self.actions.is_continuous()) =>
             {
                 return Ok(());
             }
@@ -92,11 +112,16 @@ impl<'a> Resolver<'a> {
         };
         for (target, columns) in self.schema.ratios.iter().enumerate() {
             if matches!(columns, RatioColumns::Table) {
-                scalars.ratios[target][row] =
-                    self.actions.target_probabilities[target][pair as usize] / behaviour_probability;
+                scalars.ratios[target][row] = self.actions.target_probabilities[target]
+                    [pair as usize]
+                    / behaviour_probability;
             }
         }
-        self.actions.observe_pair(pair, behaviour_probability, scalars.ratios.iter().map(|ratios| ratios[row]));
+        self.actions.observe_pair(
+            pair,
+            behaviour_probability,
+            scalars.ratios.iter().map(|ratios| ratios[row]),
+        );
         Ok(())
     }
 
@@ -108,18 +133,39 @@ impl<'a> Resolver<'a> {
         row: usize,
         scalars: &Scalars,
     ) -> Result<u32, RowFault> {
-        let behaviour_probability = scalars.behaviour_probabilities.get(row).copied().unwrap_or(f64::NAN);
+        let behaviour_probability = scalars
+            .behaviour_probabilities
+            .get(row)
+            .copied()
+            .unwrap_or(f64::NAN);
         let find_probability = |target: usize| match self.candidates.get(target) {
-            Some(Candidate::Table { policy, name }) => policy.find_probability(state, action).ok_or_else(|| {
-                let cause =
-                    format!("the target policy `{}` does not list `{}`", excerpt(name), excerpt(&state.to_string()));
-                RowFault::reject(row, self.schema.state.expect("expected a state column beside a policy table"), cause)
-            }),
+            Some(Candidate::Table { policy, name }) => {
+                policy.find_probability(state, action).ok_or_else(|| {
+                    let cause = format!(
+                        "the target policy `{}` does not list `{}`",
+                        excerpt(name),
+                        excerpt(&state.to_string())
+                    );
+                    RowFault::reject(
+                        row,
+                        self.schema
+                            .state
+                            .expect("expected a state column beside a policy table"),
+                        cause,
+                    )
+                })
+            }
             _ => Ok(scalars.ratios[target][row] * behaviour_probability),
         };
-        let targets: Vec<_> =
-            (0..self.actions.target_probabilities.len()).map(find_probability).collect::<Result<_, _>>()?;
-        let (state, action) = (self.states.get_or_insert(state), self.actions.labels.get_or_insert(action));
-        Ok(self.actions.insert_pair(state, action, behaviour_probability, &targets))
+        let targets: Vec<_> = (0..self.actions.target_probabilities.len())
+            .map(find_probability)
+            .collect::<Result<_, _>>()?;
+        let (state, action) = (
+            self.states.get_or_insert(state),
+            self.actions.labels.get_or_insert(action),
+        );
+        Ok(self
+            .actions
+            .insert_pair(state, action, behaviour_probability, &targets))
     }
 }

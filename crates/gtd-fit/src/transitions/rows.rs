@@ -26,8 +26,10 @@ impl Scalars {
             .iter_mut()
             .zip(&other.ratios)
             .for_each(|(ratios, other)| ratios.extend_from_slice(&other[rows.clone()]));
-        self.pairs.extend_from_slice(other.pairs.get(rows.clone()).unwrap_or_default());
-        self.behaviour_probabilities.extend_from_slice(other.behaviour_probabilities.get(rows).unwrap_or_default());
+        self.pairs
+            .extend_from_slice(other.pairs.get(rows.clone()).unwrap_or_default());
+        self.behaviour_probabilities
+            .extend_from_slice(other.behaviour_probabilities.get(rows).unwrap_or_default());
     }
 
     pub fn clear(&mut self) {
@@ -44,7 +46,11 @@ pub enum Channel {
     /// Label indices, with [`UNKNOWN`](super::batch::UNKNOWN) for a missing one.
     Labels { current: Vec<u32>, next: Vec<u32> },
     /// Row-major matrices. A missing next vector starts with NaN.
-    Vectors { width: usize, current: Vec<f64>, next: Vec<f64> },
+    Vectors {
+        width: usize,
+        current: Vec<f64>,
+        next: Vec<f64>,
+    },
 }
 
 impl Channel {

@@ -74,40 +74,68 @@ pub struct Schema {
 }
 
 /// The elements of one vector, in the header's order.
-fn list_elements<'a>(header: &'a Header, vector_name: &str) -> Result<Vec<(&'a str, Column)>, Error> {
+fn list_elements<'a>(
+    header: &'a Header,
+    vector_name: &str,
+) -> Result<Vec<(&'a str, Column)>, Error> {
     let find_element = |(column, name)| Some((find_element_key(name, vector_name)?, column));
     let elements: Vec<_> = header.columns().filter_map(find_element).collect();
     if elements.len() > MAX_FEATURES {
-        return Err(Error::TooLarge { name: "features", maximum: MAX_FEATURES });
+        return Err(Error::TooLarge {
+            name: "features",
+            maximum: MAX_FEATURES,
+        });
     }
     let mut keys: Vec<_> = elements.iter().map(|element| element.0).collect();
     keys.sort_unstable();
     match keys.array_windows().find(|[first, second]| first == second) {
-        Some([key, _]) => Err(gtd_table::Error::DuplicateColumn { name: format!("{vector_name}_{key}") }.into()),
+        Some([key, _]) => Err(gtd_table::Error::DuplicateColumn {
+            name: format!("{vector_name}_{key}"),
+        }
+        .into()),
         None => Ok(elements),
     }
 }
 
 /// The columns of `vector_name` in the order of `phi`'s elements, or none if the log lacks that vector.
-fn pair_elements(header: &Header, phi: &[(&str, Column)], vector_name: &str) -> Result<Vec<Column>, Error> {
+fn pair_elements(
+    header: &Header,
+    phi: &[(&str, Column)],
+    vector_name: &str,
+) -> Result<Vec<Column>, Error> {
     let elements = list_elements(header, vector_name)?;
     let make_error = |present, absent, key| Error::UnpairedColumn {
         present: normalise(&format!("{present}_{key}")),
         absent: normalise(&format!("{absent}_{key}")),
     };
     let phi_columns: HashMap<_, _> = phi.iter().copied().collect();
-    if let Some((key, _)) = elements.iter().find(|(key, _)| !phi_columns.contains_key(key)) {
+    if let Some((key, _)) = elements
+        .iter()
+        .find(|(key, _)| !phi_columns.contains_key(key))
+    {
         return Err(make_error(vector_name, "phi", key));
     }
     let columns: HashMap<_, _> = elements.iter().copied().collect();
-    let keys = phi.iter().map(|element| &element.0).filter(|_| !columns.is_empty());
-    keys.map(|key| columns.get(key).copied().ok_or_else(|| make_error("phi", vector_name, key))).collect()
+    let keys = phi
+        .iter()
+        .map(|element| &element.0)
+        .filter(|_| !columns.is_empty());
+    keys.map(|key| {
+        columns
+            .get(key)
+            .copied()
+            .ok_or_else(|| make_error("phi", vector_name, key))
+    })
+    .collect()
 }
 
 fn find_vectors(header: &Header, gamma: f64) -> Result<(Vec<VectorColumns>, Vec<String>), Error> {
     let mut phi = list_elements(header, "phi")?;
     // Beside labels, a lone `phi` is more likely an angle than the whole state.
-    if matches!(phi[..], [("", _)]) && header.find("state")?.is_some() && header.find("next_phi")?.is_none() {
+    if matches!(phi[..], [("", _)])
+        && header.find("state")?.is_some()
+        && header.find("next_phi")?.is_none()
+    {
         phi.clear();
     }
     let mut vectors = Vec::new();
@@ -119,23 +147,41 @@ fn find_vectors(header: &Header, gamma: f64) -> Result<(Vec<VectorColumns>, Vec<
         };
         let next = pair_elements(header, &phi, next_name)?;
         if current.is_empty() && !next.is_empty() {
-            return Err(Error::UnpairedColumn { present: format!("{next_name}_*"), absent: format!("{name}_*") });
+            return Err(Error::UnpairedColumn {
+                present: format!("{next_name}_*"),
+                absent: format!("{name}_*"),
+            });
         }
-        let mut suspects = phi.iter().filter(|(key, _)| key.split('_').any(|word| word == "next"));
+        let mut suspects = phi
+            .iter()
+            .filter(|(key, _)| key.split('_').any(|word| word == "next"));
         if let Some((key, _)) = suspects.next().filter(|_| name == "phi" && next.is_empty()) {
-            return Err(Error::MisnamedNextFeature { header: format!("phi_{key}") });
+            return Err(Error::MisnamedNextFeature {
+                header: format!("phi_{key}"),
+            });
         }
         if !current.is_empty() {
-            vectors.push(VectorColumns { current, next: if gamma > 0.0 { next } else { Vec::new() } });
+            vectors.push(VectorColumns {
+                current,
+                next: if gamma > 0.0 { next } else { Vec::new() },
+            });
         }
     }
-    Ok((vectors, phi.iter().map(|(key, _)| normalise(&format!("phi_{key}"))).collect()))
+    Ok((
+        vectors,
+        phi.iter()
+            .map(|(key, _)| normalise(&format!("phi_{key}")))
+            .collect(),
+    ))
 }
 
 fn find_probability(header: &Header, policy: &str) -> Result<Option<ProbabilityColumn>, Error> {
     let plain = header.find(&format!("{policy}_prob"))?;
     let column = plain.or(header.find(&format!("{policy}_log_prob"))?);
-    Ok(column.map(|column| ProbabilityColumn { column, is_logarithm: plain.is_none() }))
+    Ok(column.map(|column| ProbabilityColumn {
+        column,
+        is_logarithm: plain.is_none(),
+    }))
 }
 
 fn find_ratios(
@@ -149,22 +195,34 @@ fn find_ratios(
         Candidate::Table { .. } => Ok(RatioColumns::Table),
         Candidate::Column(name) => {
             let is_logarithm = format!("_{}", normalise(name)).contains("_log_prob");
-            Ok(RatioColumns::Probability(ProbabilityColumn { column: header.require(name)?, is_logarithm }))
+            Ok(RatioColumns::Probability(ProbabilityColumn {
+                column: header.require(name)?,
+                is_logarithm,
+            }))
         }
     };
     match &options.ratios {
         Ratios::OnPolicy => Ok(vec![RatioColumns::One]),
-        Ratios::Columns => match (mapped.find("rho")?, find_probability(mapped, "target")?.filter(|_| has_behaviour)) {
+        Ratios::Columns => match (
+            mapped.find("rho")?,
+            find_probability(mapped, "target")?.filter(|_| has_behaviour),
+        ) {
             (Some(rho), target) => Ok(vec![RatioColumns::Rho(rho, target)]),
             (None, Some(target)) => Ok(vec![RatioColumns::Probability(target)]),
             (None, None) if has_action_features => Ok(Vec::new()),
             (None, None) => Err(Error::MissingRatios),
         },
-        Ratios::Candidates(candidates) if has_behaviour => candidates.iter().map(find_candidate).collect(),
+        Ratios::Candidates(candidates) if has_behaviour => {
+            candidates.iter().map(find_candidate).collect()
+        }
         Ratios::Candidates(candidates)
-            if candidates.iter().any(|candidate| matches!(candidate, Candidate::Column(_))) =>
+            if candidates
+                .iter()
+                .any(|candidate| matches!(candidate, Candidate::Column(_))) =>
         {
-            Err(Error::MissingBehaviourProbabilities { purpose: "a candidate that is given as a column" })
+            Err(Error::MissingBehaviourProbabilities {
+                purpose: "a candidate that is given as a column",
+            })
         }
         Ratios::Candidates(_) => Ok(Vec::new()),
     }
@@ -183,7 +241,10 @@ impl Schema {
         let (reward, gamma) = (require("reward")?, options.gamma);
         let (mut vectors, mut feature_names) = find_vectors(&mapped, gamma)?;
         let ratios = find_ratios(header, &mapped, options, vectors.len() > 1)?;
-        let has_table = options.get_candidates().iter().any(|candidate| matches!(candidate, Candidate::Table { .. }));
+        let has_table = options
+            .get_candidates()
+            .iter()
+            .any(|candidate| matches!(candidate, Candidate::Table { .. }));
         if has_table {
             require("state").and(require("action"))?;
         }
@@ -197,13 +258,22 @@ impl Schema {
             (true, Some(_), _) => StateKind::Labels,
             (true, None, None) => StateKind::Constant,
             (true, None, Some(_)) => {
-                return Err(Error::UnpairedColumn { present: "next_state".into(), absent: "state".into() });
+                return Err(Error::UnpairedColumn {
+                    present: "next_state".into(),
+                    absent: "state".into(),
+                });
             }
         };
-        let keeps_probabilities = options.online.as_ref().is_some_and(|online| online.algorithm.needs_probabilities());
+        let keeps_probabilities = options
+            .online
+            .as_ref()
+            .is_some_and(|online| online.algorithm.needs_probabilities());
         let behaviour = find_probability(&mapped, "behaviour")?;
-        let behaviour = behaviour.filter(|_| keeps_probabilities || !matches!(ratios[..], [RatioColumns::One]));
-        let action = mapped.find("action")?.filter(|_| has_table || state.is_some() && behaviour.is_some());
+        let behaviour =
+            behaviour.filter(|_| keeps_probabilities || !matches!(ratios[..], [RatioColumns::One]));
+        let action = mapped
+            .find("action")?
+            .filter(|_| has_table || state.is_some() && behaviour.is_some());
         let next_state = next_state.filter(|_| gamma > 0.0 && state.is_some());
         let mut schema = Self {
             header: header.clone(),
@@ -213,7 +283,8 @@ impl Schema {
             ends: EndColumns::find(&mapped)?,
             episode: mapped.find("episode")?,
             step: mapped.find("step")?,
-            state: state.filter(|_| kind == StateKind::Labels || next_state.is_some() || action.is_some()),
+            state: state
+                .filter(|_| kind == StateKind::Labels || next_state.is_some() || action.is_some()),
             next_state,
             action,
             vectors,
@@ -232,12 +303,17 @@ impl Schema {
     fn check_options(&self, options: &Options) -> Result<(), Error> {
         let lacks_ratios = self.ratios.is_empty();
         if lacks_ratios && options.estimator == EstimatorChoice::DoublyRobust {
-            return Err(Error::MissingBehaviourProbabilities { purpose: "the doubly robust estimator" });
+            return Err(Error::MissingBehaviourProbabilities {
+                purpose: "the doubly robust estimator",
+            });
         }
         if options.online.is_some()
-            && (lacks_ratios && self.kind == StateKind::Labels || self.keeps_probabilities && self.behaviour.is_none())
+            && (lacks_ratios && self.kind == StateKind::Labels
+                || self.keeps_probabilities && self.behaviour.is_none())
         {
-            return Err(Error::MissingBehaviourProbabilities { purpose: "this online learner" });
+            return Err(Error::MissingBehaviourProbabilities {
+                purpose: "this online learner",
+            });
         }
         if self.vectors.len() > 1 && options.get_candidates().len() > 1 {
             return Err(Error::ConflictingOptions {
@@ -254,37 +330,68 @@ impl Schema {
     /// Lists the unread columns, and refuses or watches those that could change the answer.
     fn inspect_unread_columns(&mut self, mapped: &Header, options: &Options) -> Result<(), Error> {
         let read_columns = self.list_read_columns();
-        let is_index = |name: &str| name.is_empty() || name.starts_with("unnamed:") || name.starts_with("index_level_");
+        let is_index = |name: &str| {
+            name.is_empty() || name.starts_with("unnamed:") || name.starts_with("index_level_")
+        };
         let mut unread = Vec::new();
         for ((column, own_name), (_, name)) in self.header.columns().zip(mapped.columns()) {
-            let is_superseded =
-                !matches!(options.ratios, Ratios::Columns) && (name == "rho" || name.starts_with("target_"));
-            let has_role =
-                !is_superseded && (SCALAR_NAMES.contains(&name) || self.gamma == 0.0 && name.starts_with("next_"));
+            let is_superseded = !matches!(options.ratios, Ratios::Columns)
+                && (name == "rho" || name.starts_with("target_"));
+            let has_role = !is_superseded
+                && (SCALAR_NAMES.contains(&name) || self.gamma == 0.0 && name.starts_with("next_"));
             if read_columns.binary_search(&column).is_ok() || is_index(own_name) || has_role {
                 continue;
             }
-            if self.episode.is_none() && EPISODE_SYNONYMS.split_whitespace().any(|synonym| synonym == name) {
-                return Err(Error::UnmappedEpisode { header: own_name.into() });
+            if self.episode.is_none()
+                && EPISODE_SYNONYMS
+                    .split_whitespace()
+                    .any(|synonym| synonym == name)
+            {
+                return Err(Error::UnmappedEpisode {
+                    header: own_name.into(),
+                });
             }
             self.ignored_columns.push(own_name.into());
             unread.extend((!name.is_empty() && !is_superseded).then_some(column));
         }
         let has_boundaries = self.episode.or(self.step).is_some();
-        self.ends.watch_unread_columns(&self.header, &unread, self.can_check_order(), has_boundaries, options)
+        self.ends.watch_unread_columns(
+            &self.header,
+            &unread,
+            self.can_check_order(),
+            has_boundaries,
+            options,
+        )
     }
 
     /// In ascending order.
     pub fn list_read_columns(&self) -> Vec<Column> {
-        let scalars = [Some(self.reward), self.episode, self.step, self.state, self.next_state, self.action];
+        let scalars = [
+            Some(self.reward),
+            self.episode,
+            self.step,
+            self.state,
+            self.next_state,
+            self.action,
+        ];
         let ratios = self.ratios.iter().flat_map(|ratio| match *ratio {
             RatioColumns::Rho(rho, target) => [Some(rho), target.map(|target| target.column)],
             RatioColumns::Probability(target) => [Some(target.column), None],
             RatioColumns::One | RatioColumns::Table => [None; 2],
         });
-        let vectors = self.vectors.iter().flat_map(|vector| vector.current.iter().chain(&vector.next).copied());
-        let scalars = scalars.into_iter().chain(ratios).chain([self.behaviour.map(|behaviour| behaviour.column)]);
-        let mut columns: Vec<_> = scalars.flatten().chain(vectors).chain(self.ends.list_columns()).collect();
+        let vectors = self
+            .vectors
+            .iter()
+            .flat_map(|vector| vector.current.iter().chain(&vector.next).copied());
+        let scalars = scalars
+            .into_iter()
+            .chain(ratios)
+            .chain([self.behaviour.map(|behaviour| behaviour.column)]);
+        let mut columns: Vec<_> = scalars
+            .flatten()
+            .chain(vectors)
+            .chain(self.ends.list_columns())
+            .collect();
         columns.sort_unstable();
         columns.dedup();
         columns

@@ -45,31 +45,55 @@ impl UnsortedLog {
         let (mut batches, mut rows) = (vec![Batch::default(); spool.get_batch_count()], Vec::new());
         for (index, batch) in batches.iter_mut().enumerate() {
             spool.load_batch(index, batch)?;
-            let offsets =
-                batch.segments.iter().flat_map(|segment| (0..segment.length).map(move |offset| (segment, offset)));
-            rows.extend((0..).zip(offsets).map(|(row, (segment, offset))| RowReference {
-                key: segment.key,
-                step: if has_steps { segment.step + u64::from(offset) } else { 0 },
-                location: segment.location + u64::from(offset),
-                batch: index as u32,
-                row,
-                end: if offset + 1 == segment.length { segment.end } else { 0 },
-            }));
+            let offsets = batch
+                .segments
+                .iter()
+                .flat_map(|segment| (0..segment.length).map(move |offset| (segment, offset)));
+            rows.extend(
+                (0..)
+                    .zip(offsets)
+                    .map(|(row, (segment, offset))| RowReference {
+                        key: segment.key,
+                        step: if has_steps {
+                            segment.step + u64::from(offset)
+                        } else {
+                            0
+                        },
+                        location: segment.location + u64::from(offset),
+                        batch: index as u32,
+                        row,
+                        end: if offset + 1 == segment.length {
+                            segment.end
+                        } else {
+                            0
+                        },
+                    }),
+            );
         }
-        Ok(Self { batches, rows, has_next, vector_channel_count })
+        Ok(Self {
+            batches,
+            rows,
+            has_next,
+            vector_channel_count,
+        })
     }
 
     /// A hash of a row's state, or of its next state if it has one, in the last channel that has next states.
     fn hash_state(&self, reference: &RowReference, is_next: bool) -> Option<u64> {
-        let (channel, batch) =
-            (self.has_next.iter().rposition(|&has_next| has_next)?, &self.batches[reference.batch as usize]);
+        let (channel, batch) = (
+            self.has_next.iter().rposition(|&has_next| has_next)?,
+            &self.batches[reference.batch as usize],
+        );
         let link = batch.links[channel][usize::from(reference.row)];
-        let state = Some(if is_next { link.next } else { link.state }).filter(|&state| state < UNKNOWN)?;
+        let state =
+            Some(if is_next { link.next } else { link.state }).filter(|&state| state < UNKNOWN)?;
         if channel >= self.vector_channel_count {
             return Some(state.into());
         }
         let mut buffer = Vec::new();
-        Some(FxBuildHasher.hash_one(bytemuck::cast_slice::<_, u8>(batch.vectors.densify(state, &mut buffer))))
+        Some(FxBuildHasher.hash_one(bytemuck::cast_slice::<_, u8>(
+            batch.vectors.densify(state, &mut buffer),
+        )))
     }
 
     /// For a log with steps but no episode labels: gives each row the key of a row whose next step and next state it
@@ -84,7 +108,10 @@ impl UnsortedLog {
             has_choice |= keys.as_ref().is_some_and(|keys| keys.len() > 1);
             row.key = keys.and_then(Vec::pop).unwrap_or(new_key);
             if row.end == 0 {
-                open_keys.entry((row.step + 1, self.hash_state(row, true))).or_default().push(row.key);
+                open_keys
+                    .entry((row.step + 1, self.hash_state(row, true)))
+                    .or_default()
+                    .push(row.key);
             }
         }
         self.rows = rows;
@@ -100,33 +127,51 @@ impl UnsortedLog {
             row.key = *text_keys.entry(row.key).or_insert(new_key);
         }
         self.rows.par_sort_by_key(|row| (row.key, row.step));
-        self.rows.chunks(GATHER_LENGTH).try_for_each(|references| assembler.add_rows(&self.gather_rows(references)))
+        self.rows
+            .chunks(GATHER_LENGTH)
+            .try_for_each(|references| assembler.add_rows(&self.gather_rows(references)))
     }
 
     fn gather_rows(&self, references: &[RowReference]) -> Rows {
         let mut rows = Rows::default();
         for reference in references {
             let row = usize::from(reference.row);
-            rows.scalars.extend_from(&self.batches[reference.batch as usize].scalars, row..row + 1);
+            rows.scalars.extend_from(
+                &self.batches[reference.batch as usize].scalars,
+                row..row + 1,
+            );
             rows.ends.push(reference.end);
             rows.keys.push(reference.key);
             rows.steps.push(reference.step);
             rows.locations.push(reference.location);
         }
-        rows.channels = (0..self.has_next.len()).map(|channel| self.gather_channel(references, channel)).collect();
+        rows.channels = (0..self.has_next.len())
+            .map(|channel| self.gather_channel(references, channel))
+            .collect();
         rows
     }
 
     fn gather_channel(&self, references: &[RowReference], channel: usize) -> Channel {
         let list_states = |is_next: bool| {
-            references.iter().filter(move |_| !is_next || self.has_next[channel]).map(move |reference| {
-                let batch = &self.batches[reference.batch as usize];
-                let link = batch.links[channel][usize::from(reference.row)];
-                (&batch.vectors, if is_next { link.next.min(UNKNOWN) } else { link.state })
-            })
+            references
+                .iter()
+                .filter(move |_| !is_next || self.has_next[channel])
+                .map(move |reference| {
+                    let batch = &self.batches[reference.batch as usize];
+                    let link = batch.links[channel][usize::from(reference.row)];
+                    (
+                        &batch.vectors,
+                        if is_next {
+                            link.next.min(UNKNOWN)
+                        } else {
+                            link.state
+                        },
+                    )
+                })
         };
         if channel >= self.vector_channel_count {
-            let [current, next] = [false, true].map(|is_next| list_states(is_next).map(|(_, state)| state).collect());
+            let [current, next] =
+                [false, true].map(|is_next| list_states(is_next).map(|(_, state)| state).collect());
             return Channel::Labels { current, next };
         }
         let (width, mut buffer) = (self.batches[0].vectors.width, Vec::new());
@@ -140,6 +185,10 @@ impl UnsortedLog {
             }
             matrix
         });
-        Channel::Vectors { width, current, next }
+        Channel::Vectors {
+            width,
+            current,
+            next,
+        }
     }
 }

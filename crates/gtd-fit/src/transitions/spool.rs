@@ -30,11 +30,30 @@ impl<T: Pod> Part for Vec<T> {
 }
 
 fn list_parts(batch: &mut Batch) -> Vec<&mut dyn Part> {
-    let Batch { segments, scalars, links, vectors, .. } = batch;
-    let mut parts: Vec<&mut dyn Part> =
-        vec![segments, &mut scalars.rewards, &mut scalars.pairs, &mut scalars.behaviour_probabilities];
-    parts.extend::<[&mut dyn Part; 3]>([&mut vectors.values, &mut vectors.indices, &mut vectors.ends]);
-    parts.extend(scalars.ratios.iter_mut().map(|ratios| ratios as &mut dyn Part));
+    let Batch {
+        segments,
+        scalars,
+        links,
+        vectors,
+        ..
+    } = batch;
+    let mut parts: Vec<&mut dyn Part> = vec![
+        segments,
+        &mut scalars.rewards,
+        &mut scalars.pairs,
+        &mut scalars.behaviour_probabilities,
+    ];
+    parts.extend::<[&mut dyn Part; 3]>([
+        &mut vectors.values,
+        &mut vectors.indices,
+        &mut vectors.ends,
+    ]);
+    parts.extend(
+        scalars
+            .ratios
+            .iter_mut()
+            .map(|ratios| ratios as &mut dyn Part),
+    );
     parts.extend(links.iter_mut().map(|links| links as &mut dyn Part));
     parts
 }
@@ -58,7 +77,14 @@ pub struct Spool {
 impl Spool {
     pub fn new() -> Self {
         let file = Mutex::new(tempfile::spooled_tempfile(MEMORY_BYTES));
-        Self { file, entries: Vec::new(), row_count: 0, ratio_count: 0, channel_count: 0, width: 0 }
+        Self {
+            file,
+            entries: Vec::new(),
+            row_count: 0,
+            ratio_count: 0,
+            channel_count: 0,
+            width: 0,
+        }
     }
 
     pub fn get_batch_count(&self) -> usize {
@@ -67,15 +93,30 @@ impl Spool {
 
     /// Stores `batch`, which is left unchanged. No batch may have been loaded yet.
     pub fn store_batch(&mut self, batch: &mut Batch) -> Result<(), Error> {
-        (self.ratio_count, self.channel_count, self.width) =
-            (batch.scalars.ratios.len(), batch.links.len(), batch.vectors.width);
-        let (file, row_count) =
-            (self.file.get_mut().unwrap_or_else(PoisonError::into_inner), batch.scalars.rewards.len());
+        (self.ratio_count, self.channel_count, self.width) = (
+            batch.scalars.ratios.len(),
+            batch.links.len(),
+            batch.vectors.width,
+        );
+        let (file, row_count) = (
+            self.file.get_mut().unwrap_or_else(PoisonError::into_inner),
+            batch.scalars.rewards.len(),
+        );
         let mut write = || {
-            self.entries.push(Entry { offset: file.stream_position()?, first_row: self.row_count });
+            self.entries.push(Entry {
+                offset: file.stream_position()?,
+                first_row: self.row_count,
+            });
             let parts = list_parts(batch);
-            file.write_all(cast_slice(&parts.iter().map(|part| part.as_bytes().len()).collect::<Vec<_>>()))?;
-            parts.iter().try_for_each(|part| file.write_all(part.as_bytes()))
+            file.write_all(cast_slice(
+                &parts
+                    .iter()
+                    .map(|part| part.as_bytes().len())
+                    .collect::<Vec<_>>(),
+            ))?;
+            parts
+                .iter()
+                .try_for_each(|part| file.write_all(part.as_bytes()))
         };
         write().map_err(Error::Spool)?;
         self.row_count += row_count as u64;
@@ -88,7 +129,10 @@ impl Spool {
         batch.scalars.ratios.resize(self.ratio_count, Vec::new());
         batch.links.resize(self.channel_count, Vec::new());
         batch.vectors.set_width(self.width);
-        let (parts, mut file) = (list_parts(batch), self.file.lock().unwrap_or_else(PoisonError::into_inner));
+        let (parts, mut file) = (
+            list_parts(batch),
+            self.file.lock().unwrap_or_else(PoisonError::into_inner),
+        );
         let mut byte_counts = vec![0_usize; parts.len()];
         let read = || -> io::Result<()> {
             file.seek(SeekFrom::Start(self.entries[index].offset))?;
@@ -126,14 +170,21 @@ impl KeySpool {
     pub fn push_key(&mut self, key: u64) -> Result<(), Error> {
         self.is_ascending &= self.last_key.replace(key) < Some(key);
         self.count += 1;
-        self.file.write_all(&key.to_ne_bytes()).map_err(Error::Spool)
+        self.file
+            .write_all(&key.to_ne_bytes())
+            .map_err(Error::Spool)
     }
 
     pub fn has_repeated_key(mut self) -> io::Result<bool> {
-        let partition_count = if self.is_ascending { 0 } else { self.count.div_ceil(Self::PARTITION_LENGTH) };
+        let partition_count = if self.is_ascending {
+            0
+        } else {
+            self.count.div_ceil(Self::PARTITION_LENGTH)
+        };
         for partition in 0..partition_count {
             self.file.rewind()?;
-            let (mut reader, mut keys, mut bytes) = (io::BufReader::new(self.file.get_mut()), Vec::new(), [0; 8]);
+            let (mut reader, mut keys, mut bytes) =
+                (io::BufReader::new(self.file.get_mut()), Vec::new(), [0; 8]);
             for _ in 0..self.count {
                 reader.read_exact(&mut bytes)?;
                 let key = u64::from_ne_bytes(bytes);

@@ -11,7 +11,10 @@ const BIN_COUNT: usize = 128;
 /// `bounds` widened to hold `number`, which is not NaN. Unlike `f64::min`, it is one instruction for each end.
 #[inline(always)]
 pub fn widen_bounds([low, high]: [f64; 2], number: f64) -> [f64; 2] {
-    [if number < low { number } else { low }, if number > high { number } else { high }]
+    [
+        if number < low { number } else { low },
+        if number > high { number } else { high },
+    ]
 }
 
 pub const EMPTY_BOUNDS: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
@@ -31,8 +34,14 @@ impl RatioStatistics {
     fn add_ratios(&mut self, ratios: &[f64]) {
         let (mut sum, mut square_sum, mut bounds) = (self.sum, self.square_sum, self.bounds);
         for &ratio in ratios {
-            (sum, square_sum, bounds) = (sum + ratio, square_sum + ratio * ratio, widen_bounds(bounds, ratio));
-            let bin = (ratio.to_bits() >> BIN_SHIFT).saturating_sub(FIRST_BIN).min(BIN_COUNT as u64 - 1);
+            (sum, square_sum, bounds) = (
+                sum + ratio,
+                square_sum + ratio * ratio,
+                widen_bounds(bounds, ratio),
+            );
+            let bin = (ratio.to_bits() >> BIN_SHIFT)
+                .saturating_sub(FIRST_BIN)
+                .min(BIN_COUNT as u64 - 1);
             self.bin_counts[(bin as usize + 1) * usize::from(ratio > 0.0)] += 1;
         }
         (self.count, self.sum, self.square_sum, self.bounds) =
@@ -44,22 +53,40 @@ impl RatioStatistics {
     }
 
     pub fn compute_standard_error(&self) -> f64 {
-        ((self.square_sum / self.count as f64 - self.compute_mean().powi(2)).max(0.0) / self.count as f64).sqrt()
+        ((self.square_sum / self.count as f64 - self.compute_mean().powi(2)).max(0.0)
+            / self.count as f64)
+            .sqrt()
     }
 
     /// Kish's (Σρ)² / Σρ².
     pub fn compute_effective_sample_size(&self) -> f64 {
-        if self.square_sum > 0.0 { self.sum * self.sum / self.square_sum } else { 0.0 }
+        if self.square_sum > 0.0 {
+            self.sum * self.sum / self.square_sum
+        } else {
+            0.0
+        }
     }
 
     /// The first and the last bin also hold the ratios beyond them.
     pub fn list_bins(&self) -> Vec<RatioBin> {
         let get_edge = |bin: u64| f64::from_bits((FIRST_BIN + bin) << BIN_SHIFT);
         let make_bin = |(index, &row_count)| match index {
-            0 => RatioBin { low: 0.0, high: 0.0, row_count },
-            _ => RatioBin { low: get_edge(index - 1), high: get_edge(index), row_count },
+            0 => RatioBin {
+                low: 0.0,
+                high: 0.0,
+                row_count,
+            },
+            _ => RatioBin {
+                low: get_edge(index - 1),
+                high: get_edge(index),
+                row_count,
+            },
         };
-        (0..).zip(&self.bin_counts).map(make_bin).filter(|bin| bin.row_count > 0).collect()
+        (0..)
+            .zip(&self.bin_counts)
+            .map(make_bin)
+            .filter(|bin| bin.row_count > 0)
+            .collect()
     }
 }
 
@@ -71,13 +98,29 @@ pub struct ScalarStatistics {
 
 impl ScalarStatistics {
     pub fn new(target_count: usize) -> Self {
-        let empty = RatioStatistics { count: 0, sum: 0.0, square_sum: 0.0, bounds: EMPTY_BOUNDS, bin_counts: [0; _] };
-        Self { reward_bounds: EMPTY_BOUNDS, ratios: vec![empty; target_count] }
+        let empty = RatioStatistics {
+            count: 0,
+            sum: 0.0,
+            square_sum: 0.0,
+            bounds: EMPTY_BOUNDS,
+            bin_counts: [0; _],
+        };
+        Self {
+            reward_bounds: EMPTY_BOUNDS,
+            ratios: vec![empty; target_count],
+        }
     }
 
     pub fn add_rows(&mut self, scalars: &Scalars) {
-        self.reward_bounds = scalars.rewards.iter().copied().fold(self.reward_bounds, widen_bounds);
-        self.ratios.iter_mut().zip(&scalars.ratios).for_each(|(statistics, ratios)| statistics.add_ratios(ratios));
+        self.reward_bounds = scalars
+            .rewards
+            .iter()
+            .copied()
+            .fold(self.reward_bounds, widen_bounds);
+        self.ratios
+            .iter_mut()
+            .zip(&scalars.ratios)
+            .for_each(|(statistics, ratios)| statistics.add_ratios(ratios));
     }
 }
 
@@ -94,7 +137,11 @@ pub struct VectorStatistics {
 
 impl VectorStatistics {
     pub fn new(width: usize) -> Self {
-        Self { lows: vec![EMPTY_BOUNDS[0]; width], highs: vec![EMPTY_BOUNDS[1]; width], ..Self::default() }
+        Self {
+            lows: vec![EMPTY_BOUNDS[0]; width],
+            highs: vec![EMPTY_BOUNDS[1]; width],
+            ..Self::default()
+        }
     }
 
     #[inline]

@@ -7,23 +7,43 @@ use crate::{assert_covers, fit_with, make_rng};
 
 /// A two-armed bandit under a uniform logger, with a column for each candidate's probability of the second arm.
 fn sample_bandit(seed: u64, arm_means: [f64; 2], probabilities: &[f64]) -> (String, Options) {
-    let (mut rng, names) =
-        (make_rng(seed), (0..probabilities.len()).map(|index| format!("p{index}")).collect::<Vec<_>>());
+    let (mut rng, names) = (
+        make_rng(seed),
+        (0..probabilities.len())
+            .map(|index| format!("p{index}"))
+            .collect::<Vec<_>>(),
+    );
     let mut log = format!("reward,behaviour_prob,{}\n", names.join(","));
     for _ in 0..600 {
-        let (arm, context) = (rng.random_range(0..2), rng.random_range(0..probabilities.len()));
+        let (arm, context) = (
+            rng.random_range(0..2),
+            rng.random_range(0..probabilities.len()),
+        );
         log += &format!("{},0.5", u8::from(rng.random_bool(arm_means[arm])));
         for (index, probability) in probabilities.iter().enumerate() {
             // Equal arms get candidates that differ by context, so that their errors differ.
-            let probability =
-                if arm_means[0] == arm_means[1] && index == context { 1.0 - probability } else { *probability };
-            log += &format!(",{}", if arm == 1 { probability } else { 1.0 - probability });
+            let probability = if arm_means[0] == arm_means[1] && index == context {
+                1.0 - probability
+            } else {
+                *probability
+            };
+            log += &format!(
+                ",{}",
+                if arm == 1 {
+                    probability
+                } else {
+                    1.0 - probability
+                }
+            );
         }
         log.push('\n');
     }
     (
         log,
-        Options { ratios: Ratios::Candidates(names.into_iter().map(Candidate::Column).collect()), ..Options::new(0.0) },
+        Options {
+            ratios: Ratios::Candidates(names.into_iter().map(Candidate::Column).collect()),
+            ..Options::new(0.0)
+        },
     )
 }
 
@@ -31,8 +51,17 @@ fn sample_bandit(seed: u64, arm_means: [f64; 2], probabilities: &[f64]) -> (Stri
 fn ranks_candidates_and_gives_each_its_own_estimate() {
     let (log, options) = sample_bandit(0, [0.2, 0.8], &[0.1, 0.9, 0.5]);
     let fit = fit_with(&log, &options);
-    let summary: Vec<_> =
-        fit.policies.iter().map(|policy| (&*policy.name, policy.conclusion, policy.conclusion_against_best)).collect();
+    let summary: Vec<_> = fit
+        .policies
+        .iter()
+        .map(|policy| {
+            (
+                &*policy.name,
+                policy.conclusion,
+                policy.conclusion_against_best,
+            )
+        })
+        .collect();
     let expected = [
         ("p1", Conclusion::Better, Conclusion::Unknown),
         ("p2", Conclusion::Unknown, Conclusion::Worse),
@@ -44,9 +73,15 @@ fn ranks_candidates_and_gives_each_its_own_estimate() {
     for policy in &fit.policies {
         let alone = fit_with(
             &log,
-            &Options { ratios: Ratios::Candidates(vec![Candidate::Column(policy.name.clone())]), ..options.clone() },
+            &Options {
+                ratios: Ratios::Candidates(vec![Candidate::Column(policy.name.clone())]),
+                ..options.clone()
+            },
         );
-        assert_eq!((&alone.target, &alone.difference), (&policy.estimate, &policy.difference));
+        assert_eq!(
+            (&alone.target, &alone.difference),
+            (&policy.estimate, &policy.difference)
+        );
         assert!(alone.policies.is_empty());
     }
 }
@@ -55,7 +90,10 @@ fn ranks_candidates_and_gives_each_its_own_estimate() {
 fn rarely_ranks_candidates_of_equal_value() {
     let has_false_claim = |&seed: &u64| {
         let (log, options) = sample_bandit(seed, [0.5; 2], &[0.95; 8]);
-        fit_with(log, &options).policies.iter().any(|policy| policy.conclusion_against_best != Conclusion::Unknown)
+        fit_with(log, &options)
+            .policies
+            .iter()
+            .any(|policy| policy.conclusion_against_best != Conclusion::Unknown)
     };
     // Without the correction for 28 pairs, about half of these logs would have one.
     assert!((0..300).filter(has_false_claim).count() <= 15);

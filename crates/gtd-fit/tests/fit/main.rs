@@ -25,7 +25,10 @@ fn fit_with(log: impl AsRef<[u8]>, options: &Options) -> Fit {
 }
 
 fn make_on_policy_options(gamma: f64) -> Options {
-    Options { ratios: Ratios::OnPolicy, ..Options::new(gamma) }
+    Options {
+        ratios: Ratios::OnPolicy,
+        ..Options::new(gamma)
+    }
 }
 
 #[track_caller]
@@ -34,23 +37,42 @@ fn fit_on_policy(log: impl AsRef<[u8]>, gamma: f64) -> Fit {
 }
 
 fn make_table_options(policy: &str, gamma: f64) -> Options {
-    let candidate = Candidate::Table { name: "policy".into(), policy: Policy::read(policy.as_bytes()).unwrap() };
-    Options { ratios: Ratios::Candidates(vec![candidate]), ..Options::new(gamma) }
+    let candidate = Candidate::Table {
+        name: "policy".into(),
+        policy: Policy::read(policy.as_bytes()).unwrap(),
+    };
+    Options {
+        ratios: Ratios::Candidates(vec![candidate]),
+        ..Options::new(gamma)
+    }
 }
 
 fn map_columns(options: Options, mappings: &[(&str, &str)]) -> Options {
-    Options { columns: mappings.iter().map(|&(name, header)| (name.into(), header.into())).collect(), ..options }
+    Options {
+        columns: mappings
+            .iter()
+            .map(|&(name, header)| (name.into(), header.into()))
+            .collect(),
+        ..options
+    }
 }
 
 #[track_caller]
 fn assert_value(estimate: &Estimate, expected: f64) {
-    assert!(estimate.value.is_some_and(|value| (value - expected).abs() < 1e-9), "{estimate:?}, not {expected}");
+    assert!(
+        estimate
+            .value
+            .is_some_and(|value| (value - expected).abs() < 1e-9),
+        "{estimate:?}, not {expected}"
+    );
 }
 
 #[track_caller]
 fn assert_covers(estimate: &Estimate, expected: f64) {
     assert!(
-        estimate.interval.is_some_and(|[low, high]| low <= expected && expected <= high),
+        estimate
+            .interval
+            .is_some_and(|[low, high]| low <= expected && expected <= high),
         "{estimate:?} misses {expected}"
     );
 }
@@ -58,21 +80,41 @@ fn assert_covers(estimate: &Estimate, expected: f64) {
 #[track_caller]
 fn assert_error<T: std::fmt::Debug>(result: Result<T, Error>, words: &[&str]) {
     let message = result.unwrap_err().to_string();
-    assert!(words.iter().all(|words| message.contains(words)), "{message}");
+    assert!(
+        words.iter().all(|words| message.contains(words)),
+        "{message}"
+    );
 }
 
 /// Asserts that there is neither a value nor a conclusion, for a reason that has `words`.
 #[track_caller]
 fn assert_no_value(fit: &Fit, words: &str) {
-    let reason = fit.target.reason.as_ref().map(ToString::to_string).unwrap_or_default();
-    assert!(fit.target.value.is_none() && reason.contains(words), "{:?}", fit.target);
-    assert_eq!((fit.difference.value, fit.conclusion), (None, gtd_fit::Conclusion::Unknown));
+    let reason = fit
+        .target
+        .reason
+        .as_ref()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    assert!(
+        fit.target.value.is_none() && reason.contains(words),
+        "{:?}",
+        fit.target
+    );
+    assert_eq!(
+        (fit.difference.value, fit.conclusion),
+        (None, gtd_fit::Conclusion::Unknown)
+    );
 }
 
 /// A log of a built-in problem, with labels and numeric features.
 fn sample_csv(problem: &str, episode_count: u64) -> String {
     let (problem, mut log) = (gtd_sim::Problem::load(problem).unwrap(), Vec::new());
-    gtd_sim::Logging { episodes: Some(episode_count), ..Default::default() }.write(&problem, &mut log).unwrap();
+    gtd_sim::Logging {
+        episodes: Some(episode_count),
+        ..Default::default()
+    }
+    .write(&problem, &mut log)
+    .unwrap();
     String::from_utf8(log).unwrap()
 }
 
@@ -81,5 +123,9 @@ fn make_rng(seed: u64) -> rand_chacha::ChaCha8Rng {
 }
 
 fn list_weights(fit: &Fit) -> Vec<f64> {
-    fit.theta.iter().flatten().map(|weight| weight.unwrap()).collect()
+    fit.theta
+        .iter()
+        .flatten()
+        .map(|weight| weight.unwrap())
+        .collect()
 }

@@ -4,11 +4,14 @@ use std::sync::OnceLock;
 
 use gtd_bounds::published::{Deviations, Eq40, Norms, Published, ValueConstants};
 use gtd_bounds::{
-    Assumption, Conditioning, Constants, Family, Geometry, Limits, Method, OnPolicy, Sound, compute_sound_radius,
+    Assumption, Conditioning, Constants, Family, Geometry, Limits, Method, OnPolicy, Sound,
+    compute_sound_radius,
 };
 
 use super::family::BoundFamily;
-use crate::linear::{Matrix, compute_largest_eigenvalue, compute_norm, compute_operator_norm, dot, subtract_vectors};
+use crate::linear::{
+    Matrix, compute_largest_eigenvalue, compute_norm, compute_operator_norm, dot, subtract_vectors,
+};
 use crate::model::{Combination, Weighted, compute_state_distribution};
 use crate::{Error, Model, ModelError};
 
@@ -50,14 +53,28 @@ impl<'a> Analysis<'a> {
         if !(constants.rms_a + constants.rms_at + constants.rms_m + constants.tau).is_finite() {
             Err(ModelError::Overflow)?;
         }
-        let on_policy = OnPolicy { gamma: model.problem().gamma(), approximation_error: model.approximation_error() };
+        let on_policy = OnPolicy {
+            gamma: model.problem().gamma(),
+            approximation_error: model.approximation_error(),
+        };
         let geometry = Geometry {
-            fixed_point_norm: model.theta_star().map(compute_norm).ok_or(Assumption::FixedPoint),
+            fixed_point_norm: model
+                .theta_star()
+                .map(compute_norm)
+                .ok_or(Assumption::FixedPoint),
             nu: Ok(model.nu()),
-            on_policy: is_on_policy(model).then_some(on_policy).ok_or(Assumption::OnPolicy),
+            on_policy: is_on_policy(model)
+                .then_some(on_policy)
+                .ok_or(Assumption::OnPolicy),
             conditioning,
         };
-        Ok(Self { model, second_moments, constants, geometry, published: OnceLock::new() })
+        Ok(Self {
+            model,
+            second_moments,
+            constants,
+            geometry,
+            published: OnceLock::new(),
+        })
     }
 
     /// The model.
@@ -67,28 +84,64 @@ impl<'a> Analysis<'a> {
 
     /// The sound bounds.
     pub fn sound(&self, method: Method, delta: f64) -> Sound {
-        let identity = Constants { max_m: 1.0, rms_m: 1.0, tau: 1.0, ..self.constants };
-        let constants = if method == Method::Gtd { identity } else { self.constants };
+        let identity = Constants {
+            max_m: 1.0,
+            rms_m: 1.0,
+            tau: 1.0,
+            ..self.constants
+        };
+        let constants = if method == Method::Gtd {
+            identity
+        } else {
+            self.constants
+        };
         let start_norm = compute_norm(&self.model.problem().initial_theta());
-        let radius_theta = compute_sound_radius(compute_norm(&self.model.least_squares_theta), start_norm);
-        Sound { method, constants, geometry: self.geometry, start_norm, radius_theta, delta }
+        let radius_theta =
+            compute_sound_radius(compute_norm(&self.model.least_squares_theta), start_norm);
+        Sound {
+            method,
+            constants,
+            geometry: self.geometry,
+            start_norm,
+            radius_theta,
+            delta,
+        }
     }
 
     /// The paper's bounds, on the same θ-ball.
     pub fn published(&self, method: Method, delta: f64) -> Published {
         // Not `get_or_init`: the computation uses rayon, whose work stealing could re-enter the lock.
-        let constants = self.published.get().copied().unwrap_or_else(|| self.compute_published_constants());
-        let PublishedConstants { gtd2: mut published, sigma_aa } = *self.published.get_or_init(|| constants);
+        let constants = self
+            .published
+            .get()
+            .copied()
+            .unwrap_or_else(|| self.compute_published_constants());
+        let PublishedConstants {
+            gtd2: mut published,
+            sigma_aa,
+        } = *self.published.get_or_init(|| constants);
         if method == Method::Gtd {
             (published.tau, published.deviations.m) = (1.0, 0.0);
-            published.value_constants =
-                published.value_constants.map(|constants| ValueConstants { sigma_ama: sigma_aa, ..constants });
+            published.value_constants = published.value_constants.map(|constants| ValueConstants {
+                sigma_ama: sigma_aa,
+                ..constants
+            });
         }
-        Published { method, delta, radius: self.sound(method, delta).radius_theta, ..published }
+        Published {
+            method,
+            delta,
+            radius: self.sound(method, delta).radius_theta,
+            ..published
+        }
     }
 
     /// The bounds of a family that covers a projected learner, which is any but `moment`.
-    pub(crate) fn build_family(&self, family: BoundFamily, method: Method, delta: f64) -> Option<Box<dyn Family>> {
+    pub(crate) fn build_family(
+        &self,
+        family: BoundFamily,
+        method: Method,
+        delta: f64,
+    ) -> Option<Box<dyn Family>> {
         match family {
             BoundFamily::Moment => None,
             BoundFamily::Sound => Some(Box::new(self.sound(method, delta))),
@@ -101,37 +154,76 @@ impl<'a> Analysis<'a> {
         let (model, constants, moments) = (self.model, &self.constants, &self.second_moments);
         let (a, c, feature_count) = (&model.a, &model.c, model.problem().features());
         // A variance within the rounding error of its second moment is zero.
-        let to_deviation = |variance: f64, rms: f64| if variance > 1e-14 * rms * rms { variance.sqrt() } else { 0.0 };
-        let compute_deviation = |moment: &Matrix, apply_squared_mean: &dyn Fn(&[f64]) -> Vec<f64>, rms: f64| {
-            let apply_variance = &mut |x: &[f64]| subtract_vectors(&moment.apply(x), &apply_squared_mean(x));
-            to_deviation(compute_largest_eigenvalue(feature_count, apply_variance), rms)
+        let to_deviation = |variance: f64, rms: f64| {
+            if variance > 1e-14 * rms * rms {
+                variance.sqrt()
+            } else {
+                0.0
+            }
         };
+        let compute_deviation =
+            |moment: &Matrix, apply_squared_mean: &dyn Fn(&[f64]) -> Vec<f64>, rms: f64| {
+                let apply_variance =
+                    &mut |x: &[f64]| subtract_vectors(&moment.apply(x), &apply_squared_mean(x));
+                to_deviation(
+                    compute_largest_eigenvalue(feature_count, apply_variance),
+                    rms,
+                )
+            };
         let compute_deviations = || Deviations {
-            a: compute_deviation(&moments.a, &|x| a.apply_transpose(&a.apply(x)), constants.rms_a),
-            at: compute_deviation(&moments.at, &|x| a.apply(&a.apply_transpose(x)), constants.rms_at),
-            b: to_deviation(constants.rms_b.powi(2) - dot(&model.b, &model.b), constants.rms_b),
+            a: compute_deviation(
+                &moments.a,
+                &|x| a.apply_transpose(&a.apply(x)),
+                constants.rms_a,
+            ),
+            at: compute_deviation(
+                &moments.at,
+                &|x| a.apply(&a.apply_transpose(x)),
+                constants.rms_at,
+            ),
+            b: to_deviation(
+                constants.rms_b.powi(2) - dot(&model.b, &model.b),
+                constants.rms_b,
+            ),
             m: compute_deviation(&moments.m, &|x| c.apply(&c.apply(x)), constants.rms_m),
         };
         let compute_regular_constants = || {
             let is_full_rank = model.rank() == feature_count;
-            let sigma_a =
-                compute_min_singular_value(model, Whitening::Neither).ok().filter(|_| is_full_rank).unwrap_or(0.0);
+            let sigma_a = compute_min_singular_value(model, Whitening::Neither)
+                .ok()
+                .filter(|_| is_full_rank)
+                .unwrap_or(0.0);
             let is_regular = sigma_a > SINGULARITY_TOLERANCE * constants.rms_a;
-            (sigma_a, if is_regular { compute_value_constants(model) } else { Err(Assumption::NonSingular) })
+            (
+                sigma_a,
+                if is_regular {
+                    compute_value_constants(model)
+                } else {
+                    Err(Assumption::NonSingular)
+                },
+            )
         };
-        let ((deviations, norm_a), (sigma_a, value_constants)) =
-            rayon::join(|| (compute_deviations(), a.compute_spectral_norm()), compute_regular_constants);
+        let ((deviations, norm_a), (sigma_a, value_constants)) = rayon::join(
+            || (compute_deviations(), a.compute_spectral_norm()),
+            compute_regular_constants,
+        );
         let gtd2 = Published {
             method: Method::Gtd2,
             limits: compute_limits(model),
-            norms: Norms { a: norm_a, b: compute_norm(&model.b) },
+            norms: Norms {
+                a: norm_a,
+                b: compute_norm(&model.b),
+            },
             deviations,
             tau: model.tau_c(),
             value_constants,
             radius: f64::NAN,
             delta: f64::NAN,
         };
-        PublishedConstants { gtd2, sigma_aa: sigma_a * sigma_a }
+        PublishedConstants {
+            gtd2,
+            sigma_aa: sigma_a * sigma_a,
+        }
     }
 }
 
@@ -139,21 +231,36 @@ fn compute_constants(model: &Model) -> (SecondMoments, Constants) {
     let (expectation, phi) = (model.get_expectation(), Combination::PHI);
     let difference = Combination::from_discount(model.problem().gamma());
     let moments = SecondMoments {
-        a: expectation.compute_matrix(difference, difference, &|s| s.outcome.rho.powi(2) * s.phi_phi),
-        at: expectation.compute_matrix(phi, phi, &|s| s.outcome.rho.powi(2) * s.difference_difference),
+        a: expectation.compute_matrix(difference, difference, &|s| {
+            s.outcome.rho.powi(2) * s.phi_phi
+        }),
+        at: expectation.compute_matrix(phi, phi, &|s| {
+            s.outcome.rho.powi(2) * s.difference_difference
+        }),
         m: expectation.compute_matrix(phi, phi, &|s| s.phi_phi),
     };
-    let compute_max = |size: fn(&Weighted) -> f64| model.samples.iter().map(size).fold(0.0, f64::max);
+    let compute_max =
+        |size: fn(&Weighted) -> f64| model.samples.iter().map(size).fold(0.0, f64::max);
     let max_m = compute_max(|s| s.phi_phi);
     // If every Â is 0, θ never moves. Any upper bound is valid, and a design needs a positive one.
-    let make_positive = |size: f64| if size > 0.0 { size } else { SINGULARITY_TOLERANCE * max_m };
+    let make_positive = |size: f64| {
+        if size > 0.0 {
+            size
+        } else {
+            SINGULARITY_TOLERANCE * max_m
+        }
+    };
     let constants = Constants {
-        max_a: make_positive(compute_max(|s| s.outcome.rho * (s.phi_phi * s.difference_difference).sqrt())),
+        max_a: make_positive(compute_max(|s| {
+            s.outcome.rho * (s.phi_phi * s.difference_difference).sqrt()
+        })),
         max_b: compute_max(|s| s.outcome.rho * s.outcome.reward.abs() * s.phi_phi.sqrt()),
         max_m,
         rms_a: make_positive(moments.a.compute_largest_eigenvalue().sqrt()),
         rms_at: make_positive(moments.at.compute_largest_eigenvalue().sqrt()),
-        rms_b: expectation.compute_scalar(&|s| (s.outcome.rho * s.outcome.reward).powi(2) * s.phi_phi).sqrt(),
+        rms_b: expectation
+            .compute_scalar(&|s| (s.outcome.rho * s.outcome.reward).powi(2) * s.phi_phi)
+            .sqrt(),
         rms_m: moments.m.compute_largest_eigenvalue().sqrt(),
         tau: model.tau_c(),
     };
@@ -169,8 +276,16 @@ fn compute_limits(model: &Model) -> Limits {
         reward_max = reward_max.max(outcome.reward.abs());
     }
     let mut feature_max = 0.0_f64;
-    model.features.visit_entries(|state, _, x| feature_max = feature_max.max(x.abs() * f64::from(is_sampled[state])));
-    Limits { features: problem.features(), feature_max, reward_max, rho_max: model.rho_max(), gamma: problem.gamma() }
+    model.features.visit_entries(|state, _, x| {
+        feature_max = feature_max.max(x.abs() * f64::from(is_sampled[state]))
+    });
+    Limits {
+        features: problem.features(),
+        feature_max,
+        reward_max,
+        rho_max: model.rho_max(),
+        gamma: problem.gamma(),
+    }
 }
 
 /// Whether ξᵀP ≤ ξᵀ.
@@ -179,7 +294,11 @@ fn is_on_policy(model: &Model) -> bool {
     for Weighted { outcome, .. } in &model.samples {
         inflows[outcome.next] += outcome.probability * outcome.rho;
     }
-    model.xi().iter().zip(inflows).all(|(weight, inflow)| inflow <= (1.0 + CONDITION_TOLERANCE) * weight)
+    model
+        .xi()
+        .iter()
+        .zip(inflows)
+        .all(|(weight, inflow)| inflow <= (1.0 + CONDITION_TOLERANCE) * weight)
 }
 
 /// The sides on which A is multiplied by W.
@@ -200,8 +319,16 @@ fn compute_min_singular_value(model: &Model, whitening: Whitening) -> Result<f64
     // A⁺ = W (WᵀAW)⁻¹ Wᵀ, and whitening a side of A removes W from the opposite side.
     let (apply_inverse, w) = (model.get_whitened_inverse()?, model.compute_whitening());
     let identity = Matrix::from_diagonal(vec![1.0; model.rank()]);
-    let output = if matches!(whitening, Whitening::Right | Whitening::Both) { &identity } else { &w };
-    let input = if matches!(whitening, Whitening::Left | Whitening::Both) { &identity } else { &w };
+    let output = if matches!(whitening, Whitening::Right | Whitening::Both) {
+        &identity
+    } else {
+        &w
+    };
+    let input = if matches!(whitening, Whitening::Left | Whitening::Both) {
+        &identity
+    } else {
+        &w
+    };
     let apply = |x: &[f64]| output.apply(&apply_inverse(&input.apply_transpose(x), false));
     let apply_transpose = |x: &[f64]| input.apply(&apply_inverse(&output.apply_transpose(x), true));
     Ok(compute_operator_norm(input.get_row_count(), &apply, &apply_transpose).recip())
@@ -214,15 +341,23 @@ fn compute_conditioning(model: &Model) -> Result<Conditioning, Assumption> {
         || compute_min_singular_value(model, Whitening::Right),
     );
     // WᵀAW is the identity minus a discounted transition matrix, so its scale is at least 1.
-    let sigma_waw =
-        Some(sigma_waw?).filter(|&sigma| sigma > SINGULARITY_TOLERANCE).ok_or(Assumption::NonSingularOnSpan)?;
-    Ok(Conditioning { fixed_point_error, sigma_waw, sigma_aw: sigma_aw? })
+    let sigma_waw = Some(sigma_waw?)
+        .filter(|&sigma| sigma > SINGULARITY_TOLERANCE)
+        .ok_or(Assumption::NonSingularOnSpan)?;
+    Ok(Conditioning {
+        fixed_point_error,
+        sigma_waw,
+        sigma_aw: sigma_aw?,
+    })
 }
 
 fn compute_value_constants(model: &Model) -> Result<ValueConstants, Assumption> {
     let has_behaviour_weights = model.problem().get_spec().state_weights.is_none() || {
         let distribution = compute_state_distribution(model.problem());
-        distribution.iter().zip(model.xi()).all(|(p, weight)| (p - weight).abs() <= CONDITION_TOLERANCE * p)
+        distribution
+            .iter()
+            .zip(model.xi())
+            .all(|(p, weight)| (p - weight).abs() <= CONDITION_TOLERANCE * p)
     };
     let on_policy = is_on_policy(model);
     let lemma4_applies = match has_behaviour_weights {

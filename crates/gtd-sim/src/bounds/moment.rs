@@ -9,7 +9,9 @@ use rayon::prelude::*;
 
 use super::settings::{Iterate, MomentSettings};
 use crate::execution::progress::check_cancellation;
-use crate::model::moments::{Accuracy, AffineRule, MEASURES, MomentCurve, MomentSystem, Prediction};
+use crate::model::moments::{
+    Accuracy, AffineRule, MEASURES, MomentCurve, MomentSystem, Prediction,
+};
 use crate::{Error, Model, Progress, Sampling, limits};
 
 /// The search for a stable step size tries these many halvings of its first guess, and at most this many doublings.
@@ -41,7 +43,10 @@ pub struct MomentGuarantee {
 }
 
 fn find_index(measure: Measure) -> Result<usize, Reason> {
-    MEASURES.iter().position(|&other| other == measure).ok_or(Assumption::Projection.into())
+    MEASURES
+        .iter()
+        .position(|&other| other == measure)
+        .ok_or(Assumption::Projection.into())
 }
 
 impl MomentGuarantee {
@@ -58,7 +63,11 @@ impl MomentGuarantee {
     /// The options with which a [`gtd_core::Learner`] follows this plan. It must start from the problem's θ₁.
     pub fn create_options(&self) -> Options {
         let options = Options::new(self.alpha_theta).y_step(self.alpha_y);
-        if self.iterate == Iterate::Average { options.averaged() } else { options }
+        if self.iterate == Iterate::Average {
+            options.averaged()
+        } else {
+            options
+        }
     }
 }
 
@@ -81,7 +90,11 @@ impl Moment {
     /// The bounds for `rule` at λ = 0, with constant step sizes and no projection.
     pub fn new(model: &Model, rule: impl Rule, settings: MomentSettings) -> Result<Self, Error> {
         rule.check_parameter()?;
-        Self::from_affine_rule(model, &AffineRule::new(rule).map_err(Reason::from)?, settings)
+        Self::from_affine_rule(
+            model,
+            &AffineRule::new(rule).map_err(Reason::from)?,
+            settings,
+        )
     }
 
     /// The bounds for a learner with these `options`, which must have no traces, projection or decaying step size.
@@ -92,33 +105,97 @@ impl Moment {
         sampling: Sampling,
         delta: f64,
     ) -> Result<Self, Error> {
-        let require = |holds: bool, assumption| if holds { Ok(()) } else { Err(Reason::Fails(assumption)) };
+        let require = |holds: bool, assumption| {
+            if holds {
+                Ok(())
+            } else {
+                Err(Reason::Fails(assumption))
+            }
+        };
         require(options == options.lambda(0.0), Assumption::NoTraces)?;
-        require(options == options.projected(f64::INFINITY, f64::INFINITY), Assumption::NoProjection)?;
-        let step_sizes = options.get_constant_step_sizes().ok_or(Reason::Fails(Assumption::ConstantStepSizes))?;
-        let iterate = if options == options.averaged() { Iterate::Average } else { Iterate::Last };
-        let (alpha, eta) = (Some(step_sizes.theta), Some(step_sizes.y / step_sizes.theta));
-        Self::new(model, rule, MomentSettings { sampling, iterate, alpha, eta, delta })
+        require(
+            options == options.projected(f64::INFINITY, f64::INFINITY),
+            Assumption::NoProjection,
+        )?;
+        let step_sizes = options
+            .get_constant_step_sizes()
+            .ok_or(Reason::Fails(Assumption::ConstantStepSizes))?;
+        let iterate = if options == options.averaged() {
+            Iterate::Average
+        } else {
+            Iterate::Last
+        };
+        let (alpha, eta) = (
+            Some(step_sizes.theta),
+            Some(step_sizes.y / step_sizes.theta),
+        );
+        Self::new(
+            model,
+            rule,
+            MomentSettings {
+                sampling,
+                iterate,
+                alpha,
+                eta,
+                delta,
+            },
+        )
     }
 
-    fn from_affine_rule(model: &Model, rule: &AffineRule<'_>, settings: MomentSettings) -> Result<Self, Error> {
+    fn from_affine_rule(
+        model: &Model,
+        rule: &AffineRule<'_>,
+        settings: MomentSettings,
+    ) -> Result<Self, Error> {
         settings.check()?;
-        let system = MomentSystem::new(model, rule, settings.sampling, settings.iterate == Iterate::Average)?;
+        let system = MomentSystem::new(
+            model,
+            rule,
+            settings.sampling,
+            settings.iterate == Iterate::Average,
+        )?;
         let errors = model.compute_errors_without_gap(&model.problem().initial_theta());
-        let (initial_errors, fixed_point_error) = (MEASURES.map(|measure| errors[measure]), model.fixed_point_error());
-        Ok(Self { system, settings, initial_errors, fixed_point_error, curves: BTreeMap::new(), exponents: None })
+        let (initial_errors, fixed_point_error) = (
+            MEASURES.map(|measure| errors[measure]),
+            model.fixed_point_error(),
+        );
+        Ok(Self {
+            system,
+            settings,
+            initial_errors,
+            fixed_point_error,
+            curves: BTreeMap::new(),
+            exponents: None,
+        })
     }
 
     /// The bounds after `steps` samples. Unless the settings fix it, the step size minimises the rmspbe's bound.
-    pub fn guarantee(&mut self, steps: u64, progress: &dyn Progress) -> Result<MomentGuarantee, Error> {
+    pub fn guarantee(
+        &mut self,
+        steps: u64,
+        progress: &dyn Progress,
+    ) -> Result<MomentGuarantee, Error> {
         if steps == 0 {
-            Err(Reason::OutOfRange { name: "the number of samples", value: 0.0, expected: "at least 1" })?;
+            Err(Reason::OutOfRange {
+                name: "the number of samples",
+                value: 0.0,
+                expected: "at least 1",
+            })?;
         }
         if steps > limits::STEPS.maximum {
-            Err(Reason::TooMuchWork { name: "the number of samples", maximum: limits::STEPS.maximum })?;
+            Err(Reason::TooMuchWork {
+                name: "the number of samples",
+                maximum: limits::STEPS.maximum,
+            })?;
         }
-        let (exponent, _) = self.choose_exponent(find_index(Measure::Rmspbe)?, steps, None, progress)?;
-        self.certify(exponent, steps, Accuracy::choose_for_result(&self.system, steps), progress)
+        let (exponent, _) =
+            self.choose_exponent(find_index(Measure::Rmspbe)?, steps, None, progress)?;
+        self.certify(
+            exponent,
+            steps,
+            Accuracy::choose_for_result(&self.system, steps),
+            progress,
+        )
     }
 
     /// The bounds at the least sample count, over the step sizes, whose bound on `measure` is at most `target`.
@@ -129,21 +206,33 @@ impl Moment {
         progress: &dyn Progress,
     ) -> Result<MomentGuarantee, Error> {
         if !(target > 0.0 && target.is_finite()) {
-            Err(Reason::OutOfRange { name: "the target", value: target, expected: "finite and above 0" })?;
+            Err(Reason::OutOfRange {
+                name: "the target",
+                value: target,
+                expected: "finite and above 0",
+            })?;
         }
         let index = find_index(measure)?;
         let initial_error = self.initial_errors[index];
         self.find_exponents(progress).map_err(|error| match error {
-            Error::Bound(Reason::NoStableStep { min_alpha }) => Reason::TargetUnstable { target, min_alpha }.into(),
+            Error::Bound(Reason::NoStableStep { min_alpha }) => {
+                Reason::TargetUnstable { target, min_alpha }.into()
+            }
             error => error,
         })?;
-        let floor = self.fixed_point_error.filter(|&floor| measure == Measure::ValueError && target <= floor);
+        let floor = self
+            .fixed_point_error
+            .filter(|&floor| measure == Measure::ValueError && target <= floor);
         if let Some(floor) = floor.filter(|_| target < initial_error) {
             Err(Reason::BelowFloor { target, floor })?;
         }
 
         let (mut start, mut best_exponents) = (None, BTreeMap::new());
-        let guess = if initial_error < target { 1 } else { INITIAL_STEP_COUNT };
+        let guess = if initial_error < target {
+            1
+        } else {
+            INITIAL_STEP_COUNT
+        };
         let step_count = find_least_count(target, guess, guess / 3, &mut |step_count| {
             let (exponent, bound) = self.choose_exponent(index, step_count, start, progress)?;
             // Where nothing is learned yet, the best step size says nothing about other sample counts.
@@ -151,19 +240,26 @@ impl Moment {
             best_exponents.insert(step_count, exponent);
             Ok(bound)
         })?;
-        let (exponent, accuracy) = (best_exponents[&step_count], Accuracy::choose_for_result(&self.system, step_count));
+        let (exponent, accuracy) = (
+            best_exponents[&step_count],
+            Accuracy::choose_for_result(&self.system, step_count),
+        );
         let step_count = find_least_count(target, step_count, 0, &mut |step_count| {
             let (system, curve) = self.get_curve(exponent);
-            Ok(curve.predict_errors(system, step_count, accuracy, progress)?[index]
-                .compute_bound(self.settings.delta)?)
+            Ok(
+                curve.predict_errors(system, step_count, accuracy, progress)?[index]
+                    .compute_bound(self.settings.delta)?,
+            )
         })?;
         self.certify(exponent, step_count, accuracy, progress)
     }
 
     fn get_curve(&mut self, exponent: i32) -> (&MomentSystem, &mut MomentCurve) {
         let alpha = self.settings.alpha.unwrap_or(2_f64.powi(exponent));
-        let curve =
-            self.curves.entry(exponent).or_insert_with(|| MomentCurve::new(alpha, alpha * self.settings.get_eta()));
+        let curve = self
+            .curves
+            .entry(exponent)
+            .or_insert_with(|| MomentCurve::new(alpha, alpha * self.settings.get_eta()));
         (&self.system, curve)
     }
 
@@ -179,21 +275,35 @@ impl Moment {
             return Ok(exponents.clone());
         }
         if let Some(alpha) = self.settings.alpha {
-            return if self.is_stable(0, progress)? { Ok(0..=0) } else { Err(Reason::Unstable { alpha }.into()) };
+            return if self.is_stable(0, progress)? {
+                Ok(0..=0)
+            } else {
+                Err(Reason::Unstable { alpha }.into())
+            };
         }
         let norm = self.system.estimate_update_norm(self.settings.get_eta());
-        let guess = if norm > 0.0 { -norm.log2().round() as i32 } else { 0 };
+        let guess = if norm > 0.0 {
+            -norm.log2().round() as i32
+        } else {
+            0
+        };
         let mut unstable = guess + MAX_DOUBLINGS + 1;
         for mut exponent in STABILITY_OFFSETS.map(|offset| guess - offset) {
             if self.is_stable(exponent, progress)? {
                 while exponent + 1 < unstable && self.is_stable(exponent + 1, progress)? {
                     exponent += 1;
                 }
-                return Ok(self.exponents.insert(exponent - MAX_HALVINGS..=exponent).clone());
+                return Ok(self
+                    .exponents
+                    .insert(exponent - MAX_HALVINGS..=exponent)
+                    .clone());
             }
             unstable = exponent;
         }
-        Err(Reason::NoStableStep { min_alpha: 2_f64.powi(unstable) }.into())
+        Err(Reason::NoStableStep {
+            min_alpha: 2_f64.powi(unstable),
+        }
+        .into())
     }
 
     /// The exponent that minimises the bound on measure `index`, and that bound.
@@ -206,14 +316,21 @@ impl Moment {
         start: Option<i32>,
         progress: &dyn Progress,
     ) -> Result<(i32, f64), Error> {
-        let (exponents, accuracy) = (self.find_exponents(progress)?, Accuracy::choose_for_search(&self.system));
+        let (exponents, accuracy) = (
+            self.find_exponents(progress)?,
+            Accuracy::choose_for_search(&self.system),
+        );
         let (mut best, mut bounds) = (start.unwrap_or(*exponents.end()), BTreeMap::new());
         let initial_error = self.initial_errors[index];
         let min_radius = if accuracy == Accuracy::Exact { 2 } else { 1 };
         let mut radius = min_radius;
         loop {
-            let window = (best - radius).max(*exponents.start())..=(best + radius).min(*exponents.end());
-            let mut batch: Vec<_> = window.clone().filter(|exponent| !bounds.contains_key(exponent)).collect();
+            let window =
+                (best - radius).max(*exponents.start())..=(best + radius).min(*exponents.end());
+            let mut batch: Vec<_> = window
+                .clone()
+                .filter(|exponent| !bounds.contains_key(exponent))
+                .collect();
             // An idle thread computes the series that the descent is likely to need next.
             if let [lowest] = batch[..]
                 && lowest < best
@@ -224,8 +341,14 @@ impl Moment {
             {
                 batch.push(lowest - 1);
             }
-            batch.iter().for_each(|&exponent| _ = self.get_curve(exponent));
-            let curves: Vec<_> = self.curves.iter_mut().filter(|(exponent, _)| batch.contains(exponent)).collect();
+            batch
+                .iter()
+                .for_each(|&exponent| _ = self.get_curve(exponent));
+            let curves: Vec<_> = self
+                .curves
+                .iter_mut()
+                .filter(|(exponent, _)| batch.contains(exponent))
+                .collect();
             let results = curves.into_par_iter().map(|(&exponent, curve)| {
                 let bound = Error::split_reason(curve.estimate_bound(
                     &self.system,
@@ -238,12 +361,18 @@ impl Moment {
             });
             bounds.extend(results.collect::<Result<Vec<_>, Error>>()?);
 
-            let next = window.clone().rev().min_by(|a, b| bounds[a].total_cmp(&bounds[b])).unwrap_or(best);
+            let next = window
+                .clone()
+                .rev()
+                .min_by(|a, b| bounds[a].total_cmp(&bounds[b]))
+                .unwrap_or(best);
             // A step size too small to move θ leaves the bound at the initial error, as every smaller one does.
             let is_frozen = (bounds[&next] / initial_error - 1.0).abs() < 1e-4;
             // Resonance with a nearly periodic chain can put a spurious minimum or an unstable step size in the way.
-            let is_doubtful =
-                bounds[&next] > initial_error || window.into_iter().any(|exponent| bounds[&exponent].is_infinite());
+            let is_doubtful = bounds[&next] > initial_error
+                || window
+                    .into_iter()
+                    .any(|exponent| bounds[&exponent].is_infinite());
             if bounds[&next] < bounds[&best] && !is_frozen {
                 (best, radius) = (next, min_radius);
             } else if is_doubtful && !is_frozen && radius < WIDE_RADIUS {
@@ -264,7 +393,15 @@ impl Moment {
         accuracy: Accuracy,
         progress: &dyn Progress,
     ) -> Result<MomentGuarantee, Error> {
-        let (MomentSettings { sampling, iterate, delta, .. }, initial_errors) = (self.settings, self.initial_errors);
+        let (
+            MomentSettings {
+                sampling,
+                iterate,
+                delta,
+                ..
+            },
+            initial_errors,
+        ) = (self.settings, self.initial_errors);
         let (system, curve) = self.get_curve(exponent);
         let (alpha_theta, alpha_y) = (curve.alpha_theta, curve.alpha_y);
         if !curve.is_stable(system) {
@@ -274,11 +411,21 @@ impl Moment {
         if accuracy == Accuracy::Series {
             curve.check_series(system, steps, &predictions, initial_errors)?;
         }
-        predictions.iter().try_for_each(|prediction| prediction.compute_bound(delta).map(drop))?;
+        predictions
+            .iter()
+            .try_for_each(|prediction| prediction.compute_bound(delta).map(drop))?;
         if Accuracy::choose_for_search(&self.system) == Accuracy::Series {
             self.curves.values_mut().for_each(MomentCurve::clear_powers);
         }
-        Ok(MomentGuarantee { steps, alpha_theta, alpha_y, sampling, iterate, delta, predictions })
+        Ok(MomentGuarantee {
+            steps,
+            alpha_theta,
+            alpha_y,
+            sampling,
+            iterate,
+            delta,
+            predictions,
+        })
     }
 }
 
@@ -305,12 +452,19 @@ fn find_least_count(
         let ratio = (bound / target).powi(2);
         count = match upper {
             Some(upper) if upper == lower + 1 => return Ok(upper),
-            Some(upper) if lower > 0 => ((lower as f64 * upper as f64).sqrt() as u64).clamp(lower + 1, upper - 1),
-            Some(upper) => {
-                ((upper as f64 * ratio.max(1.0 / 16.0).min(1.0 / (1.0 + min_ratio))) as u64).clamp(1, upper - 1)
+            Some(upper) if lower > 0 => {
+                ((lower as f64 * upper as f64).sqrt() as u64).clamp(lower + 1, upper - 1)
             }
-            None if lower == max_count => Err(Reason::NotReached { target, max_steps: max_count as f64, bound })?,
-            None => ((lower as f64 * ratio.min(16.0).max(1.0 + min_ratio)) as u64).clamp(lower + 1, max_count),
+            Some(upper) => ((upper as f64 * ratio.max(1.0 / 16.0).min(1.0 / (1.0 + min_ratio)))
+                as u64)
+                .clamp(1, upper - 1),
+            None if lower == max_count => Err(Reason::NotReached {
+                target,
+                max_steps: max_count as f64,
+                bound,
+            })?,
+            None => ((lower as f64 * ratio.min(16.0).max(1.0 + min_ratio)) as u64)
+                .clamp(lower + 1, max_count),
         };
         min_ratio = (2.0 * min_ratio).min(15.0);
     }

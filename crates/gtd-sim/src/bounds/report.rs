@@ -55,7 +55,9 @@ pub struct BoundReport {
 impl BoundReport {
     /// The report of the recommended family.
     pub fn get_recommended(&self) -> Option<&FamilyReport> {
-        [&self.moment, &self.sound].into_iter().find(|report| Some(report.family) == self.recommended)
+        [&self.moment, &self.sound]
+            .into_iter()
+            .find(|report| Some(report.family) == self.recommended)
     }
 }
 
@@ -94,28 +96,77 @@ pub struct FamilyReport {
 
 impl FamilyReport {
     pub(super) fn from_reason(family: BoundFamily, reason: Reason) -> Self {
-        let measures = [MeasureReport { bound: Err(reason), informative: None, predicted_rms: None }; 4];
+        let measures = [MeasureReport {
+            bound: Err(reason),
+            informative: None,
+            predicted_rms: None,
+        }; 4];
         let [steps, alpha_theta, alpha_y, radius_theta, radius_y] = [None; 5];
-        Self { family, steps, alpha_theta, alpha_y, radius_theta, radius_y, reason: Some(reason), measures }
+        Self {
+            family,
+            steps,
+            alpha_theta,
+            alpha_y,
+            radius_theta,
+            radius_y,
+            reason: Some(reason),
+            measures,
+        }
     }
 
-    pub(super) fn from_guarantee(family: BoundFamily, guarantee: &Guarantee, start: Option<Errors>) -> Self {
+    pub(super) fn from_guarantee(
+        family: BoundFamily,
+        guarantee: &Guarantee,
+        start: Option<Errors>,
+    ) -> Self {
         let design = guarantee.design;
-        let [steps, alpha_theta, alpha_y, radius_theta, radius_y] =
-            [guarantee.steps, design.alpha_theta, design.alpha_y, design.radius_theta, design.radius_y].map(Some);
-        let measures = Measure::ALL.map(|measure| MeasureReport::new(measure, guarantee.get_bound(measure), start));
-        Self { family, steps, alpha_theta, alpha_y, radius_theta, radius_y, reason: None, measures }
+        let [steps, alpha_theta, alpha_y, radius_theta, radius_y] = [
+            guarantee.steps,
+            design.alpha_theta,
+            design.alpha_y,
+            design.radius_theta,
+            design.radius_y,
+        ]
+        .map(Some);
+        let measures = Measure::ALL
+            .map(|measure| MeasureReport::new(measure, guarantee.get_bound(measure), start));
+        Self {
+            family,
+            steps,
+            alpha_theta,
+            alpha_y,
+            radius_theta,
+            radius_y,
+            reason: None,
+            measures,
+        }
     }
 
     pub(super) fn from_moment(guarantee: &MomentGuarantee, start: Errors) -> Self {
-        let [steps, alpha_theta, alpha_y] =
-            [guarantee.steps as f64, guarantee.alpha_theta, guarantee.alpha_y].map(Some);
+        let [steps, alpha_theta, alpha_y] = [
+            guarantee.steps as f64,
+            guarantee.alpha_theta,
+            guarantee.alpha_y,
+        ]
+        .map(Some);
         let measures = Measure::ALL.map(|measure| MeasureReport {
-            predicted_rms: guarantee.get_moments(measure).ok().map(|moments| moments.compute_rms()),
+            predicted_rms: guarantee
+                .get_moments(measure)
+                .ok()
+                .map(|moments| moments.compute_rms()),
             ..MeasureReport::new(measure, guarantee.get_bound(measure), Some(start))
         });
         let family = BoundFamily::Moment;
-        Self { family, steps, alpha_theta, alpha_y, radius_theta: None, radius_y: None, reason: None, measures }
+        Self {
+            family,
+            steps,
+            alpha_theta,
+            alpha_y,
+            radius_theta: None,
+            radius_y: None,
+            reason: None,
+            measures,
+        }
     }
 
     /// The bound on `measure`.
@@ -126,8 +177,15 @@ impl FamilyReport {
 
 impl MeasureReport {
     fn new(measure: Measure, bound: Result<f64, Reason>, start: Option<Errors>) -> Self {
-        let informative = bound.ok().zip(start).map(|(bound, start)| bound < start[measure]);
-        Self { bound, informative, predicted_rms: None }
+        let informative = bound
+            .ok()
+            .zip(start)
+            .map(|(bound, start)| bound < start[measure]);
+        Self {
+            bound,
+            informative,
+            predicted_rms: None,
+        }
     }
 }
 
@@ -136,27 +194,50 @@ impl Serialize for FamilyReport {
         use serde_json::{Map, Value, json};
 
         let is_moment = self.family == BoundFamily::Moment;
-        let measures = || Measure::ALL.into_iter().filter(|&measure| !is_moment || measure != Measure::Gap);
+        let measures = || {
+            Measure::ALL
+                .into_iter()
+                .filter(|&measure| !is_moment || measure != Measure::Gap)
+        };
         let collect_measures = |convert: fn(MeasureReport) -> Value| -> Map<_, _> {
-            measures().map(|measure| (measure.get_name().to_owned(), convert(self.get_measure(measure)))).collect()
+            measures()
+                .map(|measure| {
+                    (
+                        measure.get_name().to_owned(),
+                        convert(self.get_measure(measure)),
+                    )
+                })
+                .collect()
         };
         let mut map = serializer.serialize_map(None)?;
         match self.steps {
-            Some(steps) if steps < u64::MAX as f64 => map.serialize_entry("steps", &(steps as u64))?,
+            Some(steps) if steps < u64::MAX as f64 => {
+                map.serialize_entry("steps", &(steps as u64))?
+            }
             steps => map.serialize_entry("steps", &steps)?,
         }
         map.serialize_entry("alpha_theta", &self.alpha_theta)?;
         map.serialize_entry("alpha_y", &self.alpha_y)?;
         map.serialize_entry("radius_theta", &self.radius_theta)?;
         map.serialize_entry("radius_y", &self.radius_y)?;
-        measures()
-            .try_for_each(|measure| map.serialize_entry(measure.get_name(), &self.get_measure(measure).bound.ok()))?;
+        measures().try_for_each(|measure| {
+            map.serialize_entry(measure.get_name(), &self.get_measure(measure).bound.ok())
+        })?;
         if is_moment {
-            map.serialize_entry("predicted_rms", &collect_measures(|measure| json!(measure.predicted_rms)))?;
+            map.serialize_entry(
+                "predicted_rms",
+                &collect_measures(|measure| json!(measure.predicted_rms)),
+            )?;
         }
-        map.serialize_entry("informative", &collect_measures(|measure| json!(measure.informative)))?;
+        map.serialize_entry(
+            "informative",
+            &collect_measures(|measure| json!(measure.informative)),
+        )?;
         map.serialize_entry("reason", &self.reason.map(|reason| reason.to_string()))?;
-        map.serialize_entry("reasons", &collect_measures(|m| json!(m.bound.err().map(|reason| reason.to_string()))))?;
+        map.serialize_entry(
+            "reasons",
+            &collect_measures(|m| json!(m.bound.err().map(|reason| reason.to_string()))),
+        )?;
         map.end()
     }
 }

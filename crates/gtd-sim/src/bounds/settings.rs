@@ -39,7 +39,13 @@ pub struct MomentSettings {
 
 impl Default for MomentSettings {
     fn default() -> Self {
-        Self { sampling: Sampling::Iid, iterate: Iterate::Average, alpha: None, eta: None, delta: DEFAULT_DELTA }
+        Self {
+            sampling: Sampling::Iid,
+            iterate: Iterate::Average,
+            alpha: None,
+            eta: None,
+            delta: DEFAULT_DELTA,
+        }
     }
 }
 
@@ -48,12 +54,20 @@ impl MomentSettings {
     pub fn check(&self) -> Result<(), Reason> {
         for (name, value) in [("alpha", self.alpha), ("eta", self.eta)] {
             if let Some(value) = value.filter(|value| !(1e-30..=1e30).contains(value)) {
-                return Err(Reason::OutOfRange { name, value, expected: "between 1e-30 and 1e30" });
+                return Err(Reason::OutOfRange {
+                    name,
+                    value,
+                    expected: "between 1e-30 and 1e30",
+                });
             }
         }
         match self.delta > 0.0 && self.delta < 1.0 {
             true => Ok(()),
-            false => Err(Reason::OutOfRange { name: "delta", value: self.delta, expected: "above 0 and below 1" }),
+            false => Err(Reason::OutOfRange {
+                name: "delta",
+                value: self.delta,
+                expected: "above 0 and below 1",
+            }),
         }
     }
 
@@ -70,9 +84,17 @@ impl MomentSettings {
             _ => return Err(Assumption::SaddlePointMethod),
         };
         match *self {
-            Self { sampling: Sampling::Trajectory, .. } => Err(Assumption::IndependentSamples),
-            Self { iterate: Iterate::Last, .. } => Err(Assumption::AveragedOutput),
-            Self { alpha: Some(_), .. } | Self { eta: Some(_), .. } => Err(Assumption::DesignedStepSizes),
+            Self {
+                sampling: Sampling::Trajectory,
+                ..
+            } => Err(Assumption::IndependentSamples),
+            Self {
+                iterate: Iterate::Last,
+                ..
+            } => Err(Assumption::AveragedOutput),
+            Self { alpha: Some(_), .. } | Self { eta: Some(_), .. } => {
+                Err(Assumption::DesignedStepSizes)
+            }
             _ => Ok(method),
         }
     }

@@ -29,21 +29,30 @@ pub(crate) fn split_node(node: &Range<u64>) -> [Range<u64>; 2] {
 }
 
 /// The result of a node of the tree, computed on all threads.
-pub(crate) fn run_node<J: Job>(job: &J, node: Range<u64>, progress: &dyn Progress) -> Result<J::Part, Cancelled> {
+pub(crate) fn run_node<J: Job>(
+    job: &J,
+    node: Range<u64>,
+    progress: &dyn Progress,
+) -> Result<J::Part, Cancelled> {
     check_cancellation(progress)?;
     match node.end - node.start {
         0 => Ok(J::Part::default()),
         1 => job.run_unit(node.start, progress),
         _ => {
             let [earlier, later] = split_node(&node);
-            let (earlier, later) = rayon::join(|| run_node(job, earlier, progress), || run_node(job, later, progress));
+            let (earlier, later) = rayon::join(
+                || run_node(job, earlier, progress),
+                || run_node(job, later, progress),
+            );
             Ok(J::combine_parts(earlier?, later?))
         }
     }
 }
 
 pub(crate) fn announce_updates(job: &impl Job, units: Range<u64>, progress: &dyn Progress) {
-    progress.expect(units.fold(0, |total, unit| total.saturating_add(job.count_updates(unit))));
+    progress.expect(units.fold(0, |total, unit| {
+        total.saturating_add(job.count_updates(unit))
+    }));
 }
 
 /// The result of the whole job.

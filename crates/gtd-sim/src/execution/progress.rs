@@ -32,7 +32,11 @@ impl Progress for AtomicBool {
 pub(crate) struct Cancelled;
 
 pub(crate) fn check_cancellation(progress: &dyn Progress) -> Result<(), Cancelled> {
-    if progress.is_cancelled() { Err(Cancelled) } else { Ok(()) }
+    if progress.is_cancelled() {
+        Err(Cancelled)
+    } else {
+        Ok(())
+    }
 }
 
 /// Returns a callback that takes the steps completed by each of `learner_count` learners, out of `step_count`.
@@ -46,7 +50,8 @@ pub(crate) fn create_reporter(
     let mut reported = 0;
     move |completed| {
         if completed - reported >= 1 << 16 || completed == step_count {
-            progress.advance((completed - std::mem::replace(&mut reported, completed)) * learner_count);
+            progress
+                .advance((completed - std::mem::replace(&mut reported, completed)) * learner_count);
         }
         check_cancellation(progress)
     }

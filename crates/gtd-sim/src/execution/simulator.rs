@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use gtd_core::SimdPath;
 use gtd_engine::{
-    Batch, BatchFactory, BatchOptions, Engine, LearnerSetting, OutcomeBlock, OutcomeSource, ProblemTables,
+    Batch, BatchFactory, BatchOptions, Engine, LearnerSetting, OutcomeBlock, OutcomeSource,
+    ProblemTables,
 };
 
 use crate::model::Weighted;
@@ -21,7 +22,12 @@ pub(crate) struct Simulator<'a> {
 impl<'a> Simulator<'a> {
     pub fn new(model: &'a Model, sampling: Sampling, path: SimdPath) -> Result<Self, Error> {
         let (population, problem) = (Population::new(model, sampling)?, model.problem());
-        let convert = |&Weighted { outcome, phi_phi, phi_difference, difference_difference }| gtd_engine::Outcome {
+        let convert = |&Weighted {
+                           outcome,
+                           phi_phi,
+                           phi_difference,
+                           difference_difference,
+                       }| gtd_engine::Outcome {
             state: outcome.state,
             next_state: outcome.next,
             rho: outcome.rho,
@@ -37,7 +43,10 @@ impl<'a> Simulator<'a> {
             initial_theta: problem.initial_theta(),
             outcomes: population.samples.iter().map(convert).collect(),
         };
-        Ok(Self { engine: Engine::new(tables, path), population })
+        Ok(Self {
+            engine: Engine::new(tables, path),
+            population,
+        })
     }
 
     /// Creates a learner for each of `settings` on each of `runs`.
@@ -51,7 +60,12 @@ impl<'a> Simulator<'a> {
     ) -> Batch<'_> {
         let sampler = &self.population.sampler;
         let states = runs.map(|run| sampler.start_run(seed, run)).collect();
-        self.engine.create_batch(factory, options, settings, Box::new(SampledRuns { sampler, states }))
+        self.engine.create_batch(
+            factory,
+            options,
+            settings,
+            Box::new(SampledRuns { sampler, states }),
+        )
     }
 }
 

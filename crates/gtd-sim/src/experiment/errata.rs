@@ -36,9 +36,24 @@ pub struct Erratum {
 }
 
 impl Erratum {
-    fn new([claim, fault, example, quantity]: [&'static str; 4], printed: f64, actual: f64, sound: f64) -> Self {
+    fn new(
+        [claim, fault, example, quantity]: [&'static str; 4],
+        printed: f64,
+        actual: f64,
+        sound: f64,
+    ) -> Self {
         let (refuted, sound_holds) = (actual > printed, actual <= sound * (1.0 + 1e-12));
-        Self { claim, fault, example, quantity, printed, actual, sound, refuted, sound_holds }
+        Self {
+            claim,
+            fault,
+            example,
+            quantity,
+            printed,
+            actual,
+            sound,
+            refuted,
+            sound_holds,
+        }
     }
 }
 
@@ -55,12 +70,23 @@ pub struct Errata {
 
 /// Computes the counterexamples.
 pub fn compute_errata() -> Result<Errata, Error> {
-    let errata = [refute_lemma_2()?, refute_step_size()?, refute_proposition_4()?, refute_equation_43()?];
-    let reproduced = errata.iter().all(|erratum| erratum.refuted && erratum.sound_holds);
+    let errata = [
+        refute_lemma_2()?,
+        refute_step_size()?,
+        refute_proposition_4()?,
+        refute_equation_43()?,
+    ];
+    let reproduced = errata
+        .iter()
+        .all(|erratum| erratum.refuted && erratum.sound_holds);
     let note = "The claims are from Liu et al. (UAI 2015), main text and appendix. Its central result stands: GTD and \
         GTD2 are stochastic saddle-point methods. Counterexamples 3 and 4 refute the inequalities at a point's true \
         gap, and not with Proposition 3's bound in its place.";
-    Ok(Errata { reproduced, note, errata })
+    Ok(Errata {
+        reproduced,
+        note,
+        errata,
+    })
 }
 
 fn build_cycle_model(gamma: f64, reward: f64, features: Vec<Vec<f64>>) -> Result<Model, Error> {
@@ -78,14 +104,23 @@ fn refute_lemma_2() -> Result<Erratum, Error> {
         "‖b‖",
     ];
     let corrected = gtd_bounds::Constants::from_limits(Method::Gtd2, &limits)?.max_b;
-    Ok(Erratum::new(text, lemma2(&limits)?.b, compute_norm(&model.b()), corrected))
+    Ok(Erratum::new(
+        text,
+        lemma2(&limits)?.b,
+        compute_norm(&model.b()),
+        corrected,
+    ))
 }
 
 fn refute_step_size() -> Result<Erratum, Error> {
     let models = vec![Model::load("errata-step")?];
     // The problem has no randomness, so one run is every run.
-    let verify =
-        Verify { algorithms: vec![Algorithm::Gtd2], families: vec![BoundFamily::Eq40], runs: 1, ..Verify::new(models) };
+    let verify = Verify {
+        algorithms: vec![Algorithm::Gtd2],
+        families: vec![BoundFamily::Eq40],
+        runs: 1,
+        ..Verify::new(models)
+    };
     let (analysis, steps) = (Analysis::new(&verify.models[0])?, verify.steps[0] as f64);
     let printed = Eq40(analysis.published(Method::Gtd2, DELTA)).guarantee(steps)?;
     let text = [
@@ -95,15 +130,28 @@ fn refute_step_size() -> Result<Erratum, Error> {
          assumption of the paper.",
         "gap",
     ];
-    let actual = verify.run(&())?.checks[0].get_measure(Measure::Gap).map_or(f64::NAN, |gap| gap.max);
-    Ok(Erratum::new(text, printed.gap, actual, analysis.sound(Method::Gtd2, DELTA).gap(steps, &printed.design)?))
+    let actual = verify.run(&())?.checks[0]
+        .get_measure(Measure::Gap)
+        .map_or(f64::NAN, |gap| gap.max);
+    Ok(Erratum::new(
+        text,
+        printed.gap,
+        actual,
+        analysis
+            .sound(Method::Gtd2, DELTA)
+            .gap(steps, &printed.design)?,
+    ))
 }
 
 fn refute_proposition_4() -> Result<Erratum, Error> {
     let model = build_cycle_model(0.5, 1.0, vec![vec![1.0]; 100])?;
     let analysis = Analysis::new(&model)?;
     let paper = analysis.published(Method::Gtd2, DELTA);
-    let errors = model.errors(Method::Gtd2, &paper.guarantee(1.0)?.design, &model.create_initial_estimate());
+    let errors = model.errors(
+        Method::Gtd2,
+        &paper.guarantee(1.0)?.design,
+        &model.create_initial_estimate(),
+    );
     let gap = errors[Measure::Gap];
     let residual = residual_bound(gap, paper.tau, paper.radius)?;
     let rmspbe = rmspbe_bound(Method::Gtd2, gap, paper.tau, model.nu(), paper.radius)?;
@@ -114,15 +162,31 @@ fn refute_proposition_4() -> Result<Erratum, Error> {
         "100 states in a cycle, one constant feature, reward 1 and γ = 0.5; at θ = y = 0, with its true gap.",
         "value error",
     ];
-    let printed = proposition4(&paper.limits, &paper.value_constants.map_err(Reason::from)?, paper.tau, gap)?;
-    let sound = analysis.sound(Method::Gtd2, DELTA).geometry.value_error(residual, rmspbe)?;
-    Ok(Erratum::new(text, printed, errors[Measure::ValueError], sound))
+    let printed = proposition4(
+        &paper.limits,
+        &paper.value_constants.map_err(Reason::from)?,
+        paper.tau,
+        gap,
+    )?;
+    let sound = analysis
+        .sound(Method::Gtd2, DELTA)
+        .geometry
+        .value_error(residual, rmspbe)?;
+    Ok(Erratum::new(
+        text,
+        printed,
+        errors[Measure::ValueError],
+        sound,
+    ))
 }
 
 fn refute_equation_43() -> Result<Erratum, Error> {
     let model = build_cycle_model(0.0, 1.0, vec![vec![1.0]])?;
     let paper = Analysis::new(&model)?.published(Method::Gtd2, DELTA);
-    let estimate = Estimate { theta: vec![-paper.radius], y: vec![0.0] };
+    let estimate = Estimate {
+        theta: vec![-paper.radius],
+        y: vec![0.0],
+    };
     let errors = model.errors(Method::Gtd2, &paper.guarantee(1.0)?.design, &estimate);
     let text = [
         "Eq. 43: ½ eᵀM⁻¹e ≤ τ ξ_max gap",
@@ -130,7 +194,22 @@ fn refute_equation_43() -> Result<Erratum, Error> {
         "One state, reward 1, γ = 0 and R = 1.1; at θ = −1.1 and y = 0.",
         "½ eᵀM⁻¹e",
     ];
-    let printed = eq43(paper.tau, paper.value_constants.map_err(Reason::from)?.xi_max, errors[Measure::Gap])?;
-    let rmspbe = rmspbe_bound(Method::Gtd2, errors[Measure::Gap], paper.tau, model.nu(), paper.radius)?;
-    Ok(Erratum::new(text, printed, errors[Measure::Rmspbe].powi(2) / 2.0, rmspbe.powi(2) / 2.0))
+    let printed = eq43(
+        paper.tau,
+        paper.value_constants.map_err(Reason::from)?.xi_max,
+        errors[Measure::Gap],
+    )?;
+    let rmspbe = rmspbe_bound(
+        Method::Gtd2,
+        errors[Measure::Gap],
+        paper.tau,
+        model.nu(),
+        paper.radius,
+    )?;
+    Ok(Erratum::new(
+        text,
+        printed,
+        errors[Measure::Rmspbe].powi(2) / 2.0,
+        rmspbe.powi(2) / 2.0,
+    ))
 }

@@ -23,14 +23,25 @@ impl Eigenpairs {
     pub fn new(matrix: &Matrix) -> Option<Self> {
         if let (values, true) = matrix.extract_diagonal() {
             let vectors = Matrix::from_diagonal(values.iter().map(|_| 1.0));
-            return values.iter().all(|value| value.is_finite()).then_some(Self { values, vectors });
+            return values
+                .iter()
+                .all(|value| value.is_finite())
+                .then_some(Self { values, vectors });
         }
         // The decomposition squares the entries, so they are scaled to at most 1.
         let matrix = matrix.to_dense();
         let scale = matrix.is_all_finite().then(|| matrix.norm_max())?;
         let eigen = (&*matrix / scale).self_adjoint_eigen(Side::Lower).ok()?;
-        let values = eigen.S().column_vector().iter().map(|value| value * scale).collect();
-        Some(Self { values, vectors: Matrix::Dense(eigen.U().to_owned()) })
+        let values = eigen
+            .S()
+            .column_vector()
+            .iter()
+            .map(|value| value * scale)
+            .collect();
+        Some(Self {
+            values,
+            vectors: Matrix::Dense(eigen.U().to_owned()),
+        })
     }
 }
 
@@ -40,9 +51,17 @@ type Operator<'a> = &'a mut dyn FnMut(&[f64]) -> Vec<f64>;
 pub(crate) fn compute_largest_eigenvalue(dimension: usize, apply: Operator<'_>) -> f64 {
     if dimension <= MAX_DIRECT_DIMENSION {
         let identity = Matrix::from_diagonal(vec![1.0; dimension]);
-        let columns: Vec<_> = (0..dimension).map(|j| apply(&identity.copy_row(j))).collect();
-        let eigenpairs = Eigenpairs::new(&Matrix::Dense(Mat::from_fn(dimension, dimension, |i, j| columns[j][i])));
-        return eigenpairs.map_or(f64::INFINITY, |pairs| pairs.values.into_iter().fold(0.0, f64::max));
+        let columns: Vec<_> = (0..dimension)
+            .map(|j| apply(&identity.copy_row(j)))
+            .collect();
+        let eigenpairs = Eigenpairs::new(&Matrix::Dense(Mat::from_fn(
+            dimension,
+            dimension,
+            |i, j| columns[j][i],
+        )));
+        return eigenpairs.map_or(f64::INFINITY, |pairs| {
+            pairs.values.into_iter().fold(0.0, f64::max)
+        });
     }
     // Lanczos without reorthogonalisation: the loss of orthogonality only repeats converged eigenvalues.
     let (mut diagonal, mut off_diagonal) = (Vec::new(), vec![0.0]);
@@ -61,7 +80,11 @@ pub(crate) fn compute_largest_eigenvalue(dimension: usize, apply: Operator<'_>) 
         let is_invariant = beta <= 1e-14 * alpha.abs();
         if is_invariant || diagonal.len() == next_check {
             let improved = bisect_largest_eigenvalue(&diagonal, &off_diagonal);
-            let change = if is_invariant { 0.0 } else { (improved - estimate).abs() };
+            let change = if is_invariant {
+                0.0
+            } else {
+                (improved - estimate).abs()
+            };
             if change <= LANCZOS_TOLERANCE * improved || next_check >= MAX_LANCZOS_STEPS {
                 // The estimates approach λ_max from below, and bounds need an upper estimate.
                 return improved + change;
@@ -81,12 +104,26 @@ fn bisect_largest_eigenvalue(diagonal: &[f64], off_diagonal: &[f64]) -> f64 {
         let compute_pivot = |pivot: f64, (alpha, beta): (&f64, &f64)| {
             Some(shift - alpha - beta * (beta / pivot)).filter(|&next| next > 0.0)
         };
-        diagonal.iter().zip(off_diagonal).try_fold(1.0, compute_pivot).is_some()
+        diagonal
+            .iter()
+            .zip(off_diagonal)
+            .try_fold(1.0, compute_pivot)
+            .is_some()
     };
-    let (mut low, mut high) = (0.0, 3.0 * diagonal.iter().chain(off_diagonal).fold(0.0, |max, x| x.abs().max(max)));
+    let (mut low, mut high) = (
+        0.0,
+        3.0 * diagonal
+            .iter()
+            .chain(off_diagonal)
+            .fold(0.0, |max, x| x.abs().max(max)),
+    );
     for _ in 0..60 {
         let middle = f64::midpoint(low, high);
-        *(if is_upper_bound(middle) { &mut high } else { &mut low }) = middle;
+        *(if is_upper_bound(middle) {
+            &mut high
+        } else {
+            &mut low
+        }) = middle;
     }
     high
 }
@@ -112,10 +149,13 @@ impl Matrix {
     /// The largest singular value.
     pub fn compute_spectral_norm(&self) -> f64 {
         match self {
-            Self::Sparse { rows, .. } if rows.iter().all(|row| row.len() <= 1) => {
-                self.multiply_transpose(self).compute_largest_eigenvalue().sqrt()
-            }
-            _ => compute_operator_norm(self.get_column_count(), &|x| self.apply(x), &|x| self.apply_transpose(x)),
+            Self::Sparse { rows, .. } if rows.iter().all(|row| row.len() <= 1) => self
+                .multiply_transpose(self)
+                .compute_largest_eigenvalue()
+                .sqrt(),
+            _ => compute_operator_norm(self.get_column_count(), &|x| self.apply(x), &|x| {
+                self.apply_transpose(x)
+            }),
         }
     }
 }

@@ -23,8 +23,18 @@ fn view_columns(values: &[f64], length: usize) -> MatRef<'_, f64> {
 }
 
 impl<'a> KrylovSolver<'a> {
-    pub fn new(apply: Operator<'a>, precondition: Operator<'a>, max_direction_count: usize) -> Self {
-        Self { apply, precondition, max_direction_count, directions: Vec::new(), images: Vec::new() }
+    pub fn new(
+        apply: Operator<'a>,
+        precondition: Operator<'a>,
+        max_direction_count: usize,
+    ) -> Self {
+        Self {
+            apply,
+            precondition,
+            max_direction_count,
+            directions: Vec::new(),
+            images: Vec::new(),
+        }
     }
 
     /// Returns x once the updated residual is at most `tolerance`, or `None` if the directions run out first.
@@ -35,7 +45,11 @@ impl<'a> KrylovSolver<'a> {
         let residual = subtract_vectors(right_side, &(self.apply)(&solution));
         let norm = compute_norm(&residual);
         if norm > 10.0 * tolerance {
-            add_scaled(&mut solution, 1.0, &self.reduce_residual(residual, tolerance.max(0.01 * norm))?);
+            add_scaled(
+                &mut solution,
+                1.0,
+                &self.reduce_residual(residual, tolerance.max(0.01 * norm))?,
+            );
         }
         norm.is_finite().then_some(solution)
     }
@@ -51,11 +65,19 @@ impl<'a> KrylovSolver<'a> {
                 break;
             }
             // A step that leaves the residual unchanged would repeat its direction, so Arnoldi's next vector is used.
-            let seed = if is_stalled { &self.images[self.images.len() - length..] } else { &residual };
+            let seed = if is_stalled {
+                &self.images[self.images.len() - length..]
+            } else {
+                &residual
+            };
             let mut direction = (self.precondition)(seed);
             let mut image = (self.apply)(&direction);
             let components = self.remove_image_components(&mut image);
-            add_scaled(&mut direction, -1.0, &multiply_vector(view_columns(&self.directions, length), &components));
+            add_scaled(
+                &mut direction,
+                -1.0,
+                &multiply_vector(view_columns(&self.directions, length), &components),
+            );
             let norm = Some(compute_norm(&image)).filter(|norm| norm.is_normal())?;
             self.directions.extend(direction.iter().map(|x| x / norm));
             image.iter_mut().for_each(|x| *x /= norm);
@@ -65,7 +87,10 @@ impl<'a> KrylovSolver<'a> {
             self.images.extend(image);
             coefficients.push(coefficient);
         }
-        Some(multiply_vector(view_columns(&self.directions, length), &coefficients))
+        Some(multiply_vector(
+            view_columns(&self.directions, length),
+            &coefficients,
+        ))
     }
 
     /// Orthogonalises `vector` against the images by two passes of Gram–Schmidt, and returns the components removed.

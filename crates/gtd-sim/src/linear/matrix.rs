@@ -13,7 +13,10 @@ pub(crate) type SparseRow = Vec<(usize, f64)>;
 #[derive(Clone, Debug)]
 pub(crate) enum Matrix {
     Dense(Mat<f64>),
-    Sparse { rows: Vec<SparseRow>, column_count: usize },
+    Sparse {
+        rows: Vec<SparseRow>,
+        column_count: usize,
+    },
 }
 
 /// `left × right`, on rayon's threads if it is large. The result does not depend on the number of threads.
@@ -21,10 +24,23 @@ pub(crate) fn multiply_dense(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> M
     fn fill_columns(product: MatMut<'_, f64>, left: MatRef<'_, f64>, right: MatRef<'_, f64>) {
         let column_count = right.ncols();
         if column_count < 256 || left.nrows() * left.ncols() * column_count < 1 << 24 {
-            return faer::linalg::matmul::matmul(product, Accum::Replace, left, right, 1.0, Par::Seq);
+            return faer::linalg::matmul::matmul(
+                product,
+                Accum::Replace,
+                left,
+                right,
+                1.0,
+                Par::Seq,
+            );
         }
-        let (outputs, inputs) = (product.split_at_col_mut(column_count / 2), right.split_at_col(column_count / 2));
-        rayon::join(|| fill_columns(outputs.0, left, inputs.0), || fill_columns(outputs.1, left, inputs.1));
+        let (outputs, inputs) = (
+            product.split_at_col_mut(column_count / 2),
+            right.split_at_col(column_count / 2),
+        );
+        rayon::join(
+            || fill_columns(outputs.0, left, inputs.0),
+            || fill_columns(outputs.1, left, inputs.1),
+        );
     }
     let mut product = Mat::zeros(left.nrows(), right.ncols());
     fill_columns(product.as_mut(), left, right);
@@ -37,8 +53,15 @@ impl Matrix {
     }
 
     pub fn from_diagonal(diagonal: impl IntoIterator<Item = f64>) -> Self {
-        let rows: Vec<_> = diagonal.into_iter().enumerate().map(|entry| vec![entry]).collect();
-        Self::Sparse { column_count: rows.len(), rows }
+        let rows: Vec<_> = diagonal
+            .into_iter()
+            .enumerate()
+            .map(|entry| vec![entry])
+            .collect();
+        Self::Sparse {
+            column_count: rows.len(),
+            rows,
+        }
     }
 
     pub fn get_row_count(&self) -> usize {
@@ -63,10 +86,17 @@ impl Matrix {
             }
         };
         match self {
-            Self::Dense(matrix) => (0..matrix.ncols())
-                .for_each(|j| matrix.col_as_slice(j).iter().enumerate().for_each(|(i, &x)| visit_non_zero(i, j, x))),
+            Self::Dense(matrix) => (0..matrix.ncols()).for_each(|j| {
+                matrix
+                    .col_as_slice(j)
+                    .iter()
+                    .enumerate()
+                    .for_each(|(i, &x)| visit_non_zero(i, j, x))
+            }),
             Self::Sparse { rows, .. } => {
-                rows.iter().enumerate().for_each(|(i, row)| row.iter().for_each(|&(j, x)| visit_non_zero(i, j, x)));
+                rows.iter()
+                    .enumerate()
+                    .for_each(|(i, row)| row.iter().for_each(|&(j, x)| visit_non_zero(i, j, x)));
             }
         }
     }
@@ -83,13 +113,21 @@ impl Matrix {
     }
 
     pub fn copy_rows(&self) -> Vec<Vec<f64>> {
-        (0..self.get_row_count()).map(|index| self.copy_row(index)).collect()
+        (0..self.get_row_count())
+            .map(|index| self.copy_row(index))
+            .collect()
     }
 
     /// The diagonal of a square matrix, and whether every other entry is zero.
     pub fn extract_diagonal(&self) -> (Vec<f64>, bool) {
         let (mut diagonal, mut is_diagonal) = (vec![0.0; self.get_row_count()], true);
-        self.visit_entries(|i, j, value| if i == j { diagonal[i] += value } else { is_diagonal = false });
+        self.visit_entries(|i, j, value| {
+            if i == j {
+                diagonal[i] += value
+            } else {
+                is_diagonal = false
+            }
+        });
         (diagonal, is_diagonal)
     }
 
@@ -135,7 +173,13 @@ impl Matrix {
             (Self::Dense(left), Self::Dense(right)) => {
                 return Self::Dense(multiply_dense(left.as_ref(), right.as_ref()));
             }
-            (Self::Sparse { rows, .. }, Self::Sparse { rows: right_rows, column_count }) => {
+            (
+                Self::Sparse { rows, .. },
+                Self::Sparse {
+                    rows: right_rows,
+                    column_count,
+                },
+            ) => {
                 return multiply_sparse(rows, right_rows, *column_count);
             }
             _ => Mat::zeros(self.get_row_count(), right.get_column_count()),
@@ -143,7 +187,11 @@ impl Matrix {
         if let (Self::Sparse { rows, .. }, Self::Dense(right)) = (self, right) {
             for j in 0..right.ncols() {
                 let column = right.col_as_slice(j);
-                product.col_as_slice_mut(j).iter_mut().zip(rows).for_each(|(x, row)| *x = dot_sparse(row, column));
+                product
+                    .col_as_slice_mut(j)
+                    .iter_mut()
+                    .zip(rows)
+                    .for_each(|(x, row)| *x = dot_sparse(row, column));
             }
         } else if let Self::Dense(left) = self {
             right.visit_entries(|k, j, x| {
@@ -156,7 +204,9 @@ impl Matrix {
     /// `selfᵀ × right`.
     pub fn multiply_transpose(&self, right: &Self) -> Self {
         match (self, right) {
-            (Self::Dense(left), Self::Dense(right)) => Self::Dense(multiply_dense(left.transpose(), right.as_ref())),
+            (Self::Dense(left), Self::Dense(right)) => {
+                Self::Dense(multiply_dense(left.transpose(), right.as_ref()))
+            }
             _ => self.transpose().multiply(right),
         }
     }
@@ -179,12 +229,19 @@ fn multiply_sparse(left: &[SparseRow], right: &[SparseRow], column_count: usize)
                 sums[j] += scale * value;
             }
         }
-        columns.into_iter().map(|j| (j, std::mem::take(&mut sums[j]))).collect::<SparseRow>()
+        columns
+            .into_iter()
+            .map(|j| (j, std::mem::take(&mut sums[j])))
+            .collect::<SparseRow>()
     };
     let rows: Vec<_> = left.iter().enumerate().map(multiply_row).collect();
     let is_dense = 4 * rows.iter().map(Vec::len).sum::<usize>() > rows.len() * column_count;
     let product = Matrix::from_rows(rows, column_count);
-    if is_dense { Matrix::Dense(product.to_dense().into_owned()) } else { product }
+    if is_dense {
+        Matrix::Dense(product.to_dense().into_owned())
+    } else {
+        product
+    }
 }
 
 /// As a list of dense rows, which are expanded one at a time.

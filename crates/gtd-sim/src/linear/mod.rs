@@ -11,5 +11,6 @@ pub(crate) use krylov::KrylovSolver;
 pub(crate) use matrix::{Matrix, SparseRow, multiply_dense};
 pub(crate) use orthogonal::RowBasis;
 pub(crate) use vector::{
-    add_scaled, compute_max_norm, compute_norm, create_probe, dot, multiply_vector, subtract_vectors,
+    add_scaled, compute_max_norm, compute_norm, create_probe, dot, multiply_vector,
+    subtract_vectors,
 };

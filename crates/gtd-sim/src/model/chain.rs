@@ -38,18 +38,27 @@ fn order_nodes(chain: &Chain) -> Vec<usize> {
         return (0..node_count).collect();
     }
     let mut neighbours = vec![Vec::new(); node_count];
-    for (node, next) in chain.iter().enumerate().flat_map(|(node, row)| row.iter().map(move |entry| (node, entry.0))) {
+    for (node, next) in chain
+        .iter()
+        .enumerate()
+        .flat_map(|(node, row)| row.iter().map(move |entry| (node, entry.0)))
+    {
         neighbours[node].push(next);
         neighbours[next].push(node);
     }
-    let mut is_ordered: Vec<_> =
-        (0..node_count).map(|node| node == 0 || neighbours[node].len().pow(2) > 16 * node_count).collect();
+    let mut is_ordered: Vec<_> = (0..node_count)
+        .map(|node| node == 0 || neighbours[node].len().pow(2) > 16 * node_count)
+        .collect();
     let mut order: Vec<_> = (0..node_count).filter(|&node| is_ordered[node]).collect();
     for root in 0..node_count {
         let mut position = order.len();
         order.extend((!std::mem::replace(&mut is_ordered[root], true)).then_some(root));
         while let Some(&node) = order.get(position) {
-            order.extend(neighbours[node].iter().filter(|&&next| !std::mem::replace(&mut is_ordered[next], true)));
+            order.extend(
+                neighbours[node]
+                    .iter()
+                    .filter(|&&next| !std::mem::replace(&mut is_ordered[next], true)),
+            );
             position += 1;
         }
     }
@@ -61,12 +70,20 @@ impl Elimination {
     pub fn new(chain: &Chain, exits: &[f64], work_limit: usize) -> Option<Self> {
         let (node_count, order) = (chain.len(), order_nodes(chain));
         let mut positions = vec![0; node_count];
-        order.iter().enumerate().for_each(|(position, &node)| positions[node] = position);
-        let (mut lower, mut upper): (Chain, Chain) = (vec![Vec::new(); node_count], vec![Vec::new(); node_count]);
-        let (mut pivots, mut exit_fractions, mut work) = (vec![0.0; node_count], vec![0.0; node_count], 0);
+        order
+            .iter()
+            .enumerate()
+            .for_each(|(position, &node)| positions[node] = position);
+        let (mut lower, mut upper): (Chain, Chain) =
+            (vec![Vec::new(); node_count], vec![Vec::new(); node_count]);
+        let (mut pivots, mut exit_fractions, mut work) =
+            (vec![0.0; node_count], vec![0.0; node_count], 0);
         // The row being reduced, and the positions of its non-zeros.
         let (mut row, mut pending) = (vec![0.0; node_count], BinaryHeap::new());
-        let add_entry = |row: &mut [f64], pending: &mut BinaryHeap<usize>, position: usize, probability: f64| {
+        let add_entry = |row: &mut [f64],
+                         pending: &mut BinaryHeap<usize>,
+                         position: usize,
+                         probability: f64| {
             if row[position] == 0.0 && probability > 0.0 {
                 pending.push(position);
             }
@@ -74,12 +91,19 @@ impl Elimination {
         };
         for i in (0..node_count).rev() {
             let (mut exit, mut earlier) = (exits[order[i]], Vec::new());
-            chain[order[i]].iter().for_each(|&(node, p)| add_entry(&mut row, &mut pending, positions[node], p));
+            chain[order[i]]
+                .iter()
+                .for_each(|&(node, p)| add_entry(&mut row, &mut pending, positions[node], p));
             while let Some(k) = pending.pop() {
                 let probability = std::mem::take(&mut row[k]);
                 if k > i {
-                    lower[k].iter().for_each(|&(j, p)| add_entry(&mut row, &mut pending, j, probability * p));
-                    (exit, work) = (exit + probability * exit_fractions[k], work + lower[k].len() + 1);
+                    lower[k]
+                        .iter()
+                        .for_each(|&(j, p)| add_entry(&mut row, &mut pending, j, probability * p));
+                    (exit, work) = (
+                        exit + probability * exit_fractions[k],
+                        work + lower[k].len() + 1,
+                    );
                     upper[i].push((k, probability));
                 } else if k < i {
                     earlier.push((k, probability));
@@ -93,17 +117,27 @@ impl Elimination {
             earlier.iter_mut().for_each(|entry| entry.1 /= pivots[i]);
             (lower[i], exit_fractions[i]) = (earlier, exit / pivots[i]);
         }
-        Some(Self { order, pivots, lower, upper })
+        Some(Self {
+            order,
+            pivots,
+            lower,
+            upper,
+        })
     }
 
     /// (I − P)⁻¹ `right_side`.
     pub fn solve(&self, right_side: &[f64]) -> Vec<f64> {
         let mut x: Vec<_> = self.order.iter().map(|&node| right_side[node]).collect();
         for i in (0..x.len()).rev() {
-            x[i] = self.upper[i].iter().fold(x[i], |sum, &(k, p)| sum + p * x[k]) / self.pivots[i];
+            x[i] = self.upper[i]
+                .iter()
+                .fold(x[i], |sum, &(k, p)| sum + p * x[k])
+                / self.pivots[i];
         }
         for i in 0..x.len() {
-            x[i] = self.lower[i].iter().fold(x[i], |sum, &(j, p)| sum + p * x[j]);
+            x[i] = self.lower[i]
+                .iter()
+                .fold(x[i], |sum, &(j, p)| sum + p * x[j]);
         }
         self.restore_order(&x)
     }
@@ -125,19 +159,28 @@ impl Elimination {
     pub fn compute_stationary_weights(&self) -> Vec<f64> {
         let mut weights = vec![0.0; self.order.len()];
         for i in 0..weights.len() {
-            weights[i] = if i == 0 { 1.0 } else { weights[i] / self.pivots[i] };
+            weights[i] = if i == 0 {
+                1.0
+            } else {
+                weights[i] / self.pivots[i]
+            };
             if weights[i] > 1e50 {
                 let largest = weights[i];
                 weights.iter_mut().for_each(|weight| *weight /= largest);
             }
-            self.upper[i].iter().for_each(|&(k, p)| weights[k] += weights[i] * p);
+            self.upper[i]
+                .iter()
+                .for_each(|&(k, p)| weights[k] += weights[i] * p);
         }
         self.restore_order(&weights)
     }
 
     fn restore_order(&self, by_position: &[f64]) -> Vec<f64> {
         let mut by_node = vec![0.0; by_position.len()];
-        self.order.iter().zip(by_position).for_each(|(&node, &x)| by_node[node] = x);
+        self.order
+            .iter()
+            .zip(by_position)
+            .for_each(|(&node, &x)| by_node[node] = x);
         by_node
     }
 }

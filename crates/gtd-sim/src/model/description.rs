@@ -80,7 +80,9 @@ impl Model {
         let (theta_star, value) = (self.theta_star(), self.value());
         let reasons = [
             theta_star.is_none().then_some(MissingQuantity::FixedPoint),
-            value.contains(&None).then_some(MissingQuantity::UnreachableValue),
+            value
+                .contains(&None)
+                .then_some(MissingQuantity::UnreachableValue),
         ];
         Description {
             summary: self.summarize(),
@@ -89,7 +91,8 @@ impl Model {
             b: self.b(),
             c: self.c.clone(),
             theta_star: theta_star.map(<[f64]>::to_vec),
-            fixed_point_value: theta_star.map(|theta| self.features.apply(theta)[..value.len()].to_vec()),
+            fixed_point_value: theta_star
+                .map(|theta| self.features.apply(theta)[..value.len()].to_vec()),
             value,
             reasons: reasons.into_iter().flatten().collect(),
         }

@@ -19,9 +19,15 @@ impl Weighted {
     pub fn from_outcomes(problem: &Problem, outcomes: Vec<Outcome>) -> Vec<Self> {
         let groups = outcomes.chunk_by(|a, b| (a.state, a.next) == (b.state, b.next));
         let weighted = groups.flat_map(|group| {
-            let [phi_phi, phi_difference, difference_difference] =
-                problem.feature_table.compute_gram(group[0].state, group[0].next, problem.gamma());
-            group.iter().map(move |&outcome| Self { outcome, phi_phi, phi_difference, difference_difference })
+            let [phi_phi, phi_difference, difference_difference] = problem
+                .feature_table
+                .compute_gram(group[0].state, group[0].next, problem.gamma());
+            group.iter().map(move |&outcome| Self {
+                outcome,
+                phi_phi,
+                phi_difference,
+                difference_difference,
+            })
         });
         weighted.collect()
     }
@@ -32,16 +38,31 @@ pub(super) fn list_independent_samples(problem: &Problem, xi: &[f64]) -> Vec<Wei
     let mut merged = Vec::new();
     for state in (0..problem.states()).filter(|&state| xi[state] > 0.0) {
         let canonicalize = |outcome: Outcome| match outcome.rho {
-            0.0 => Outcome { next: problem.states(), reward: 0.0, ..outcome },
+            0.0 => Outcome {
+                next: problem.states(),
+                reward: 0.0,
+                ..outcome
+            },
             _ => outcome,
         };
         let mut outcomes: Vec<_> = problem.list_outcomes(state).map(canonicalize).collect();
-        let sort_key = |outcome: &Outcome| (outcome.next, outcome.rho.to_bits(), (outcome.reward + 0.0).to_bits());
+        let sort_key = |outcome: &Outcome| {
+            (
+                outcome.next,
+                outcome.rho.to_bits(),
+                (outcome.reward + 0.0).to_bits(),
+            )
+        };
         outcomes.sort_by_key(sort_key);
-        merged.extend(outcomes.chunk_by(|a, b| sort_key(a) == sort_key(b)).map(|group| Outcome {
-            probability: xi[state] * group.iter().map(|outcome| outcome.probability).sum::<f64>(),
-            ..group[0]
-        }));
+        merged.extend(
+            outcomes
+                .chunk_by(|a, b| sort_key(a) == sort_key(b))
+                .map(|group| Outcome {
+                    probability: xi[state]
+                        * group.iter().map(|outcome| outcome.probability).sum::<f64>(),
+                    ..group[0]
+                }),
+        );
     }
     Weighted::from_outcomes(problem, merged)
 }
@@ -55,13 +76,22 @@ pub(crate) struct Combination {
 
 impl Combination {
     /// φ.
-    pub const PHI: Self = Self { current: 1.0, next: 0.0 };
+    pub const PHI: Self = Self {
+        current: 1.0,
+        next: 0.0,
+    };
     /// φ′.
-    pub const NEXT_PHI: Self = Self { current: 0.0, next: 1.0 };
+    pub const NEXT_PHI: Self = Self {
+        current: 0.0,
+        next: 1.0,
+    };
 
     /// Δφ = φ − γφ′.
     pub fn from_discount(gamma: f64) -> Self {
-        Self { current: 1.0, next: -gamma }
+        Self {
+            current: 1.0,
+            next: -gamma,
+        }
     }
 }
 
@@ -78,34 +108,68 @@ pub(crate) struct Expectation<'a> {
 impl Expectation<'_> {
     /// E[weight].
     pub fn compute_scalar(&self, weight: Weight<'_>) -> f64 {
-        self.samples.iter().map(|sample| sample.outcome.probability * weight(sample)).sum()
+        self.samples
+            .iter()
+            .map(|sample| sample.outcome.probability * weight(sample))
+            .sum()
     }
 
     /// E[weight × φ].
     pub fn compute_vector(&self, weight: Weight<'_>) -> Vec<f64> {
         let mut totals = vec![0.0; self.features.get_row_count()];
-        self.samples.iter().for_each(|s| totals[s.outcome.state] += s.outcome.probability * weight(s));
+        self.samples
+            .iter()
+            .for_each(|s| totals[s.outcome.state] += s.outcome.probability * weight(s));
         self.features.apply_transpose(&totals)
     }
 
     /// E[weight × left rightᵀ].
-    pub fn compute_matrix(&self, left: Combination, right: Combination, weight: Weight<'_>) -> Matrix {
-        self.features.multiply_transpose(&self.build_kernel(left, right, weight).multiply(self.features))
+    pub fn compute_matrix(
+        &self,
+        left: Combination,
+        right: Combination,
+        weight: Weight<'_>,
+    ) -> Matrix {
+        self.features.multiply_transpose(
+            &self
+                .build_kernel(left, right, weight)
+                .multiply(self.features),
+        )
     }
 
     /// The sparse matrix K over pairs of states for which E[weight × left rightᵀ] = ΦᵀKΦ.
-    pub fn build_kernel(&self, left: Combination, right: Combination, weight: Weight<'_>) -> Matrix {
+    pub fn build_kernel(
+        &self,
+        left: Combination,
+        right: Combination,
+        weight: Weight<'_>,
+    ) -> Matrix {
         let size = self.features.get_row_count();
         let (mut rows, mut diagonal) = (vec![Vec::new(); size], vec![0.0; size]);
         let get_pair = |sample: &Weighted| (sample.outcome.state, sample.outcome.next);
         for group in self.samples.chunk_by(|a, b| get_pair(a) == get_pair(b)) {
-            let ((state, next), total) = (get_pair(&group[0]), Self { samples: group, ..*self }.compute_scalar(weight));
+            let ((state, next), total) = (
+                get_pair(&group[0]),
+                Self {
+                    samples: group,
+                    ..*self
+                }
+                .compute_scalar(weight),
+            );
             diagonal[state] += total * left.current * right.current;
             diagonal[next] += total * left.next * right.next;
-            rows[state].extend(Some((next, total * left.current * right.next)).filter(|entry| entry.1 != 0.0));
-            rows[next].extend(Some((state, total * left.next * right.current)).filter(|entry| entry.1 != 0.0));
+            rows[state].extend(
+                Some((next, total * left.current * right.next)).filter(|entry| entry.1 != 0.0),
+            );
+            rows[next].extend(
+                Some((state, total * left.next * right.current)).filter(|entry| entry.1 != 0.0),
+            );
         }
-        diagonal.into_iter().enumerate().filter(|entry| entry.1 != 0.0).for_each(|entry| rows[entry.0].push(entry));
+        diagonal
+            .into_iter()
+            .enumerate()
+            .filter(|entry| entry.1 != 0.0)
+            .for_each(|entry| rows[entry.0].push(entry));
         Matrix::from_rows(rows, size)
     }
 }

@@ -53,23 +53,44 @@ impl Model {
     /// # Panics
     /// If `theta` does not have one weight for each feature.
     pub fn compute_errors_without_gap(&self, theta: &[f64]) -> Errors {
-        Errors([f64::NAN, compute_norm(&self.compute_residual(theta)), self.rmspbe(theta), self.value_error(theta)])
+        Errors([
+            f64::NAN,
+            compute_norm(&self.compute_residual(theta)),
+            self.rmspbe(theta),
+            self.value_error(theta),
+        ])
     }
 
     /// The estimate before any learning: (θ₁, 0).
     pub fn create_initial_estimate(&self) -> Estimate {
-        Estimate { theta: self.problem().initial_theta(), y: vec![0.0; self.problem().features()] }
+        Estimate {
+            theta: self.problem().initial_theta(),
+            y: vec![0.0; self.problem().features()],
+        }
     }
 
     /// √(eᵀC⁺e), for e = b − Aθ.
     pub fn rmspbe(&self, theta: &[f64]) -> f64 {
-        compute_norm(&self.basis.factor.inverse.apply(&subtract_vectors(&self.basis_b, &self.basis_a.apply(theta))))
+        compute_norm(
+            &self
+                .basis
+                .factor
+                .inverse
+                .apply(&subtract_vectors(&self.basis_b, &self.basis_a.apply(theta))),
+        )
     }
 
     /// ‖V − Φθ‖_ξ.
     pub fn value_error(&self, theta: &[f64]) -> f64 {
-        let errors = self.xi().iter().zip(subtract_vectors(&self.value, &self.features.apply(theta)));
-        errors.filter(|&(&weight, _)| weight > 0.0).map(|(weight, error)| weight * error * error).sum::<f64>().sqrt()
+        let errors = self
+            .xi()
+            .iter()
+            .zip(subtract_vectors(&self.value, &self.features.apply(theta)));
+        errors
+            .filter(|&(&weight, _)| weight > 0.0)
+            .map(|(weight, error)| weight * error * error)
+            .sum::<f64>()
+            .sqrt()
     }
 
     /// ‖V − Φθ*‖_ξ, if there is a fixed point.
@@ -83,32 +104,61 @@ impl Model {
         let (matrix, offset, floor) = match measure {
             Measure::Gap => return None,
             Measure::Residual => (self.a.clone(), self.b.clone(), 0.0),
-            Measure::Rmspbe => (factor.inverse.multiply(&self.basis_a), factor.inverse.apply(&self.basis_b), 0.0),
-            Measure::ValueError => {
-                (factor.lower.multiply_transpose(from_weights), self.whitened_value.clone(), self.approximation_error())
-            }
+            Measure::Rmspbe => (
+                factor.inverse.multiply(&self.basis_a),
+                factor.inverse.apply(&self.basis_b),
+                0.0,
+            ),
+            Measure::ValueError => (
+                factor.lower.multiply_transpose(from_weights),
+                self.whitened_value.clone(),
+                self.approximation_error(),
+            ),
         };
-        Some(AffineMeasure { matrix, offset, floor })
+        Some(AffineMeasure {
+            matrix,
+            offset,
+            floor,
+        })
     }
 
     fn compute_residual(&self, theta: &[f64]) -> Vec<f64> {
         subtract_vectors(&self.b, &self.a.apply(theta))
     }
 
-    fn compute_gap(&self, method: Method, design: &Design, Estimate { theta, y }: &Estimate) -> f64 {
+    fn compute_gap(
+        &self,
+        method: Method,
+        design: &Design,
+        Estimate { theta, y }: &Estimate,
+    ) -> f64 {
         let residual = self.compute_residual(theta);
         let (axes, y_m_y) = if method == Method::Gtd {
             (vec![(compute_norm(&residual), 1.0)], dot(y, y))
         } else {
-            let Some(Eigenpairs { values, vectors }) = self.eigenpairs.get_or_init(|| Eigenpairs::new(&self.c)) else {
+            let Some(Eigenpairs { values, vectors }) =
+                self.eigenpairs.get_or_init(|| Eigenpairs::new(&self.c))
+            else {
                 return f64::NAN;
             };
             // A diagonal C has exact eigenvalues.
-            let floor = if matches!(vectors, Matrix::Dense(_)) { EIGENVALUE_TOLERANCE * self.tau_c() } else { 0.0 };
-            let axes = vectors.apply_transpose(&residual).into_iter().zip(values.iter().copied());
-            (axes.filter(|&(_, value)| value > floor).collect(), dot(y, &self.c.apply(y)))
+            let floor = if matches!(vectors, Matrix::Dense(_)) {
+                EIGENVALUE_TOLERANCE * self.tau_c()
+            } else {
+                0.0
+            };
+            let axes = vectors
+                .apply_transpose(&residual)
+                .into_iter()
+                .zip(values.iter().copied());
+            (
+                axes.filter(|&(_, value)| value > floor).collect(),
+                dot(y, &self.c.apply(y)),
+            )
         };
-        let minimum = dot(&self.b, y) - design.radius_theta * compute_norm(&self.a.apply_transpose(y)) - y_m_y / 2.0;
+        let minimum = dot(&self.b, y)
+            - design.radius_theta * compute_norm(&self.a.apply_transpose(y))
+            - y_m_y / 2.0;
         maximize_over_ball(&axes, design.radius_y) - minimum
     }
 }
@@ -116,14 +166,20 @@ impl Model {
 /// The maximum of ⟨e, y⟩ − ½yᵀMy over the ball, given e's component and M's eigenvalue on each axis.
 fn maximize_over_ball(axes: &[(f64, f64)], radius: f64) -> f64 {
     let sum_terms = |shift: f64, power: i32| {
-        axes.iter().map(|&(z, value)| (z / (value + shift)).powi(2) / (value + shift).powi(power)).sum::<f64>()
+        axes.iter()
+            .map(|&(z, value)| (z / (value + shift)).powi(2) / (value + shift).powi(power))
+            .sum::<f64>()
     };
     // The maximiser is (M + shift I)⁻¹e. 1/‖y‖ is concave in the shift, so Newton's method converges from below.
     // Each axis alone gives a lower bound on the shift.
-    let mut shift = axes.iter().map(|&(z, value)| z.abs() / radius - value).fold(0.0, f64::max);
+    let mut shift = axes
+        .iter()
+        .map(|&(z, value)| z.abs() / radius - value)
+        .fold(0.0, f64::max);
     for _ in 0..200 {
         let squared_norm = sum_terms(shift, 0);
-        let next = shift + (squared_norm.sqrt() / radius - 1.0) * squared_norm / sum_terms(shift, 1);
+        let next =
+            shift + (squared_norm.sqrt() / radius - 1.0) * squared_norm / sum_terms(shift, 1);
         if next > shift { shift = next } else { break }
     }
     // The dual value: an error in the shift changes it only to second order.

@@ -22,7 +22,11 @@ pub enum Warning {
     #[error(
         "{runs} runs are too few to confirm anything; at delta {delta} that takes {required}. They can still refute."
     )]
-    TooFewRuns { runs: u64, delta: f64, required: f64 },
+    TooFewRuns {
+        runs: u64,
+        delta: f64,
+        required: f64,
+    },
 }
 
 impl Serialize for Warning {

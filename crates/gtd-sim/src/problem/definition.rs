@@ -75,12 +75,18 @@ impl Problem {
 
     /// The start distribution.
     pub fn start(&self) -> Vec<f64> {
-        self.spec.start.clone().unwrap_or_else(|| vec![1.0 / self.states() as f64; self.states()])
+        self.spec
+            .start
+            .clone()
+            .unwrap_or_else(|| vec![1.0 / self.states() as f64; self.states()])
     }
 
     /// θ₁.
     pub fn initial_theta(&self) -> Vec<f64> {
-        self.spec.initial_theta.clone().unwrap_or_else(|| vec![0.0; self.features()])
+        self.spec
+            .initial_theta
+            .clone()
+            .unwrap_or_else(|| vec![0.0; self.features()])
     }
 
     /// Whether the behaviour policy terminates with probability 1 from every reachable state.
@@ -107,36 +113,57 @@ impl Problem {
         state: usize,
     ) -> impl Iterator<Item = (&'a Transition, f64)> + Clone {
         let transitions = self.transitions()[self.transition_ranges[state].clone()].iter();
-        transitions.map(move |t| (t, policy[state][t.action as usize] * t.probability)).filter(|&(_, p)| p > 0.0)
+        transitions
+            .map(move |t| (t, policy[state][t.action as usize] * t.probability))
+            .filter(|&(_, p)| p > 0.0)
     }
 
     /// The row of the feature table that follows a transition.
     pub(crate) fn get_successor(&self, transition: &Transition) -> usize {
-        if transition.terminated { self.states() } else { transition.next as usize }
+        if transition.terminated {
+            self.states()
+        } else {
+            transition.next as usize
+        }
     }
 
     /// The outcomes of positive probability in `state`, under the behaviour policy.
     pub(crate) fn list_outcomes(&self, state: usize) -> impl Iterator<Item = Outcome> + Clone {
         let (behaviour, target) = (&self.spec.behaviour, &self.spec.target);
-        self.list_transitions(behaviour, state).map(move |(transition, probability)| {
-            let action = transition.action as usize;
-            let rho = target[state][action] / behaviour[state][action];
-            Outcome { state, action, next: self.get_successor(transition), rho, reward: transition.reward, probability }
-        })
+        self.list_transitions(behaviour, state)
+            .map(move |(transition, probability)| {
+                let action = transition.action as usize;
+                let rho = target[state][action] / behaviour[state][action];
+                Outcome {
+                    state,
+                    action,
+                    next: self.get_successor(transition),
+                    rho,
+                    reward: transition.reward,
+                    probability,
+                }
+            })
     }
 
     /// Each successor of `state` under `policy`, once and in order, with its probability.
     pub(crate) fn list_successors(&self, policy: &[Vec<f64>], state: usize) -> Vec<(usize, f64)> {
-        let mut row: Vec<_> = self.list_transitions(policy, state).map(|(t, p)| (self.get_successor(t), p)).collect();
+        let mut row: Vec<_> = self
+            .list_transitions(policy, state)
+            .map(|(t, p)| (self.get_successor(t), p))
+            .collect();
         row.sort_by_key(|&(next, _)| next);
-        row.chunk_by(|a, b| a.0 == b.0).map(|group| (group[0].0, group.iter().map(|&(_, p)| p).sum())).collect()
+        row.chunk_by(|a, b| a.0 == b.0)
+            .map(|group| (group[0].0, group.iter().map(|&(_, p)| p).sum()))
+            .collect()
     }
 
     /// For each state, and last for termination, the states from which `policy` can go there in one step.
     pub(super) fn list_predecessors(&self, policy: &[Vec<f64>]) -> Vec<Vec<usize>> {
         let mut predecessors = vec![Vec::new(); self.states() + 1];
         for state in 0..self.states() {
-            self.list_successors(policy, state).into_iter().for_each(|(next, _)| predecessors[next].push(state));
+            self.list_successors(policy, state)
+                .into_iter()
+                .for_each(|(next, _)| predecessors[next].push(state));
         }
         predecessors
     }
@@ -145,7 +172,9 @@ impl Problem {
     pub(super) fn mark_terminating_states(&self, policy: &[Vec<f64>]) -> Vec<bool> {
         let predecessors = self.list_predecessors(policy);
         let is_terminal = (0..=self.states()).map(|node| node == self.states());
-        mark_reachable(is_terminal.collect(), |node| predecessors[node].iter().copied())
+        mark_reachable(is_terminal.collect(), |node| {
+            predecessors[node].iter().copied()
+        })
     }
 }
 

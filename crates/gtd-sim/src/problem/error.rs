@@ -13,31 +13,59 @@ pub enum ProblemError {
     #[error("`{item}` is not KEY=NUMBER with a key among {known_keys}")]
     UnknownParameter { item: String, known_keys: String },
     #[error("{name} is {value}, but must be {expected}")]
-    ParameterOutOfRange { name: &'static str, value: f64, expected: &'static str },
+    ParameterOutOfRange {
+        name: &'static str,
+        value: f64,
+        expected: &'static str,
+    },
     #[error("the file is not UTF-8 text; save it as UTF-8")]
     NotUtf8,
     /// `message` is the JSON or TOML parser's, with the field and position.
     #[error("{message}")]
     Syntax { message: String },
-    #[error("unknown column `{name}`; extra columns are ignored only if none is missing, and `{missing}` is")]
+    #[error(
+        "unknown column `{name}`; extra columns are ignored only if none is missing, and `{missing}` is"
+    )]
     UnknownColumn { name: String, missing: &'static str },
     #[error("{field} needs one row for each state, with at least one number")]
     EmptyField { field: &'static str },
     #[error("expected {expected} rows in `{field}`, one for each row of `behaviour`, got {actual}")]
-    RowCount { field: &'static str, expected: usize, actual: usize },
+    RowCount {
+        field: &'static str,
+        expected: usize,
+        actual: usize,
+    },
     #[error("expected {expected} values in `{field}`, one for each {item}, got {actual}")]
-    Length { field: String, item: &'static str, expected: usize, actual: usize },
+    Length {
+        field: String,
+        item: &'static str,
+        expected: usize,
+        actual: usize,
+    },
     #[error("transitions[{transition}]: {field} is {index}, but must be below {count}")]
-    IndexOutOfRange { transition: usize, field: &'static str, index: u32, count: usize },
+    IndexOutOfRange {
+        transition: usize,
+        field: &'static str,
+        index: u32,
+        count: usize,
+    },
     #[error("{field} is {value:e}, but must be finite and within ±{MAX_MAGNITUDE:e}")]
     NumberOutOfRange { field: String, value: f64 },
     #[error("{distribution} has the negative probability {probability}")]
-    NegativeProbability { distribution: Distribution, probability: f64 },
+    NegativeProbability {
+        distribution: Distribution,
+        probability: f64,
+    },
     #[error("{distribution} has probabilities that sum to {}, not 1", (.sum * 1e9).round() / 1e9)]
-    ProbabilitySum { distribution: Distribution, sum: f64 },
+    ProbabilitySum {
+        distribution: Distribution,
+        sum: f64,
+    },
     #[error("state {state}: action {action} can be taken, but has no transitions")]
     MissingTransitions { state: usize, action: usize },
-    #[error("state {state}: the target policy takes action {action}, which the behaviour policy never takes")]
+    #[error(
+        "state {state}: the target policy takes action {action}, which the behaviour policy never takes"
+    )]
     UncoveredAction { state: usize, action: usize },
     #[error(
         "gamma is 1, but from state {state} the target policy may never terminate; lower gamma, or mark the last \

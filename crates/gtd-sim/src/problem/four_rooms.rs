@@ -33,19 +33,29 @@ struct Cell {
 
 impl Cell {
     fn get_label(self) -> u8 {
-        GRID.get(10_usize.wrapping_sub(self.y)).and_then(|row| row.get(self.x)).copied().unwrap_or(b'#')
+        GRID.get(10_usize.wrapping_sub(self.y))
+            .and_then(|row| row.get(self.x))
+            .copied()
+            .unwrap_or(b'#')
     }
 
     /// The cells that the actions up, right, down and left lead to. A wall leaves the agent in the same cell.
     fn list_successors(self) -> [Self; 4] {
         let moves = [(0, 1), (1, 0), (0, -1), (-1, 0)];
-        let cells = moves.map(|(dx, dy)| Self { x: self.x.wrapping_add_signed(dx), y: self.y.wrapping_add_signed(dy) });
+        let cells = moves.map(|(dx, dy)| Self {
+            x: self.x.wrapping_add_signed(dx),
+            y: self.y.wrapping_add_signed(dy),
+        });
         cells.map(|cell| if cell.get_label() == b'#' { self } else { cell })
     }
 
     fn compute_features(self) -> Vec<f64> {
-        let tiles = TILING_THRESHOLDS.map(|limit| usize::from(self.x >= limit) + 2 * usize::from(self.y >= limit));
-        tiles.into_iter().flat_map(|active| (0..4).map(move |tile| f64::from(tile == active))).collect()
+        let tiles = TILING_THRESHOLDS
+            .map(|limit| usize::from(self.x >= limit) + 2 * usize::from(self.y >= limit));
+        tiles
+            .into_iter()
+            .flat_map(|active| (0..4).map(move |tile| f64::from(tile == active)))
+            .collect()
     }
 }
 
@@ -57,15 +67,23 @@ impl Cell {
 pub fn four_rooms(task: usize) -> ProblemSpec {
     let room = (task / 2 % 4) as u8;
     let [goal, other_hallway] = [task, task + 1].map(|index| b'0' + (room + (index % 2) as u8) % 4);
-    let open_cells = (0..121).map(|index| Cell { x: index % 11, y: index / 11 }).filter(|c| c.get_label() != b'#');
+    let open_cells = (0..121)
+        .map(|index| Cell {
+            x: index % 11,
+            y: index / 11,
+        })
+        .filter(|c| c.get_label() != b'#');
     let (cells, outside): (Vec<_>, Vec<_>) =
         open_cells.partition(|cell| [b'a' + room, other_hallway].contains(&cell.get_label()));
     let find_state = |cell: Cell| cells.iter().position(|&other| other == cell);
 
     // Breadth-first search from the goal. Every move is reversible.
     let mut distances = vec![usize::MAX; cells.len()];
-    let mut queue: VecDeque<_> =
-        outside.iter().filter(|cell| cell.get_label() == goal).map(|&cell| (cell, 0)).collect();
+    let mut queue: VecDeque<_> = outside
+        .iter()
+        .filter(|cell| cell.get_label() == goal)
+        .map(|&cell| (cell, 0))
+        .collect();
     while let Some((cell, distance)) = queue.pop_front() {
         for state in cell.list_successors().into_iter().filter_map(find_state) {
             if distances[state] == usize::MAX {
@@ -78,17 +96,29 @@ pub fn four_rooms(task: usize) -> ProblemSpec {
     let (mut transitions, mut target) = (Vec::new(), Vec::new());
     for (state, cell) in cells.iter().enumerate() {
         let successors = cell.list_successors();
-        transitions.extend(successors.into_iter().enumerate().map(|(action, next)| Transition {
-            reward: f64::from(next.get_label() == goal),
-            terminated: find_state(next).is_none(),
-            ..Transition::new(state, action, find_state(next).unwrap_or(state), 1.0)
-        }));
-        let is_closer =
-            |next: Cell| next.get_label() == goal || find_state(next).is_some_and(|s| distances[s] < distances[state]);
-        target.push(normalize_counts(successors.map(|next| f64::from(is_closer(next))).into()));
+        transitions.extend(
+            successors
+                .into_iter()
+                .enumerate()
+                .map(|(action, next)| Transition {
+                    reward: f64::from(next.get_label() == goal),
+                    terminated: find_state(next).is_none(),
+                    ..Transition::new(state, action, find_state(next).unwrap_or(state), 1.0)
+                }),
+        );
+        let is_closer = |next: Cell| {
+            next.get_label() == goal
+                || find_state(next).is_some_and(|s| distances[s] < distances[state])
+        };
+        target.push(normalize_counts(
+            successors.map(|next| f64::from(is_closer(next))).into(),
+        ));
     }
     let mut entry_counts = vec![0.0; cells.len()];
-    let entered = outside.iter().flat_map(|cell| cell.list_successors()).filter_map(find_state);
+    let entered = outside
+        .iter()
+        .flat_map(|cell| cell.list_successors())
+        .filter_map(find_state);
     entered.for_each(|state| entry_counts[state] += 1.0);
     ProblemSpec {
         name: "four-rooms".into(),

@@ -1,8 +1,8 @@
 //! The names of the built-in problems, and their parameters.
 
 use super::builtin::{
-    baird, boyan, chain, collision, collision_features, cycle, dependent_features, inverted_features, kolter, random,
-    random_walk,
+    baird, boyan, chain, collision, collision_features, cycle, dependent_features,
+    inverted_features, kolter, random, random_walk,
 };
 use super::definition::Problem;
 use super::error::ProblemError;
@@ -20,7 +20,11 @@ struct Entry {
 
 impl Entry {
     const fn new(name: &'static str, build: fn(&[u64]) -> Result<ProblemSpec, Error>) -> Self {
-        Self { name, parameters: &[], build }
+        Self {
+            name,
+            parameters: &[],
+            build,
+        }
     }
 }
 
@@ -28,11 +32,21 @@ impl Entry {
 const STANDARD_COUNT: usize = 9;
 
 const ENTRIES: [Entry; 15] = [
-    Entry::new("random-walk", |_| Ok(random_walk(5, 0.9, 0.5, FeatureSpec::Tabular))),
-    Entry::new("random-walk-off-policy", |_| Ok(random_walk(5, 0.9, 0.6, dependent_features(5)))),
-    Entry::new("random-walk-tabular", |_| Ok(random_walk(5, 1.0, 0.6, FeatureSpec::Tabular))),
-    Entry::new("random-walk-inverted", |_| Ok(random_walk(5, 1.0, 0.6, inverted_features(5)))),
-    Entry::new("random-walk-dependent", |_| Ok(random_walk(5, 1.0, 0.6, dependent_features(5)))),
+    Entry::new("random-walk", |_| {
+        Ok(random_walk(5, 0.9, 0.5, FeatureSpec::Tabular))
+    }),
+    Entry::new("random-walk-off-policy", |_| {
+        Ok(random_walk(5, 0.9, 0.6, dependent_features(5)))
+    }),
+    Entry::new("random-walk-tabular", |_| {
+        Ok(random_walk(5, 1.0, 0.6, FeatureSpec::Tabular))
+    }),
+    Entry::new("random-walk-inverted", |_| {
+        Ok(random_walk(5, 1.0, 0.6, inverted_features(5)))
+    }),
+    Entry::new("random-walk-dependent", |_| {
+        Ok(random_walk(5, 1.0, 0.6, dependent_features(5)))
+    }),
     Entry::new("baird", |_| Ok(baird(7))),
     Entry::new("boyan", |_| Ok(boyan(4))),
     Entry::new("collision", |_| Ok(collision(8, collision_features()))),
@@ -40,17 +54,44 @@ const ENTRIES: [Entry; 15] = [
     Entry::new("baird-8", |_| Ok(baird(8))),
     Entry::new("kolter", |_| Ok(kolter(0.711))),
     Entry::new("errata-step", |_| Ok(cycle(0.0, 1000.0, vec![vec![1.0]]))),
-    Entry { name: "four-rooms", parameters: &[("task", 0)], build: build_four_rooms },
-    Entry { name: "chain", parameters: &[("states", 50), ("features", 10)], build: build_chain },
+    Entry {
+        name: "four-rooms",
+        parameters: &[("task", 0)],
+        build: build_four_rooms,
+    },
+    Entry {
+        name: "chain",
+        parameters: &[("states", 50), ("features", 10)],
+        build: build_chain,
+    },
     Entry {
         name: "random",
-        parameters: &[("states", 30), ("actions", 3), ("branching", 4), ("features", 8), ("seed", 0)],
+        parameters: &[
+            ("states", 30),
+            ("actions", 3),
+            ("branching", 4),
+            ("features", 8),
+            ("seed", 0),
+        ],
         build: build_random,
     },
 ];
 
-fn check_parameter(is_valid: bool, name: &'static str, value: u64, expected: &'static str) -> Result<(), ProblemError> {
-    if is_valid { Ok(()) } else { Err(ProblemError::ParameterOutOfRange { name, value: value as f64, expected }) }
+fn check_parameter(
+    is_valid: bool,
+    name: &'static str,
+    value: u64,
+    expected: &'static str,
+) -> Result<(), ProblemError> {
+    if is_valid {
+        Ok(())
+    } else {
+        Err(ProblemError::ParameterOutOfRange {
+            name,
+            value: value as f64,
+            expected,
+        })
+    }
 }
 
 fn build_four_rooms(values: &[u64]) -> Result<ProblemSpec, Error> {
@@ -68,28 +109,51 @@ fn build_chain(values: &[u64]) -> Result<ProblemSpec, Error> {
 
 fn build_random(values: &[u64]) -> Result<ProblemSpec, Error> {
     let [states, actions, branching, features, seed] = std::array::from_fn(|index| values[index]);
-    for (name, value) in [("states", states), ("actions", actions), ("branching", branching)] {
+    for (name, value) in [
+        ("states", states),
+        ("actions", actions),
+        ("branching", branching),
+    ] {
         check_parameter(value >= 1, name, value, "at least 1")?;
     }
-    limits::check_shape(states, actions, if features == 0 { states } else { features })?;
+    limits::check_shape(
+        states,
+        actions,
+        if features == 0 { states } else { features },
+    )?;
     limits::TRANSITIONS.check(&[states, actions, branching.min(states)])?;
-    Ok(random(states as usize, actions as usize, branching as usize, features as usize, seed))
+    Ok(random(
+        states as usize,
+        actions as usize,
+        branching as usize,
+        features as usize,
+        seed,
+    ))
 }
 
 /// Parses `1000`, `1_000` or `1e3`.
 fn parse_integer(text: &str) -> Option<u64> {
     let text = text.replace('_', "");
-    text.parse().ok().or(text.parse::<f64>().ok().filter(|&x| x == x as u64 as f64).map(|x| x as u64))
+    text.parse().ok().or(text
+        .parse::<f64>()
+        .ok()
+        .filter(|&x| x == x as u64 as f64)
+        .map(|x| x as u64))
 }
 
 fn parse_parameters(text: &str, parameters: &[(&str, u64)]) -> Result<Vec<u64>, ProblemError> {
     let (keys, mut values): (Vec<_>, Vec<_>) = parameters.iter().copied().unzip();
     for item in text.split(',').filter(|item| !item.is_empty()) {
         let parsed = item.split_once('=').and_then(|(key, value)| {
-            Some((keys.iter().position(|&known| known == key.trim())?, parse_integer(value.trim())?))
+            Some((
+                keys.iter().position(|&known| known == key.trim())?,
+                parse_integer(value.trim())?,
+            ))
         });
-        let (index, value) =
-            parsed.ok_or_else(|| ProblemError::UnknownParameter { item: item.into(), known_keys: keys.join(", ") })?;
+        let (index, value) = parsed.ok_or_else(|| ProblemError::UnknownParameter {
+            item: item.into(),
+            known_keys: keys.join(", "),
+        })?;
         values[index] = value;
     }
     Ok(values)
@@ -104,8 +168,17 @@ impl Problem {
     /// Every built-in name, with its parameters at their defaults, as in `chain:states=50,features=10`.
     pub fn list_builtin_names() -> Vec<String> {
         let format_entry = |entry: &Entry| {
-            let parameters: Vec<_> = entry.parameters.iter().map(|(key, value)| format!("{key}={value}")).collect();
-            format!("{}{}{}", entry.name, if parameters.is_empty() { "" } else { ":" }, parameters.join(","))
+            let parameters: Vec<_> = entry
+                .parameters
+                .iter()
+                .map(|(key, value)| format!("{key}={value}"))
+                .collect();
+            format!(
+                "{}{}{}",
+                entry.name,
+                if parameters.is_empty() { "" } else { ":" },
+                parameters.join(",")
+            )
         };
         ENTRIES.iter().map(format_entry).collect()
     }
@@ -113,10 +186,18 @@ impl Problem {
     /// The built-in problem of this name, if there is one.
     pub fn builtin(name: &str) -> Result<Option<Self>, Error> {
         let (base, parameters) = name.split_once(':').unwrap_or((name, ""));
-        let is_match = |entry: &&Entry| entry.name == base && (parameters.is_empty() || !entry.parameters.is_empty());
-        let Some(entry) = ENTRIES.iter().find(is_match) else { return Ok(None) };
+        let is_match = |entry: &&Entry| {
+            entry.name == base && (parameters.is_empty() || !entry.parameters.is_empty())
+        };
+        let Some(entry) = ENTRIES.iter().find(is_match) else {
+            return Ok(None);
+        };
         let spec = (entry.build)(&parse_parameters(parameters, entry.parameters)?)?;
-        Self::new(ProblemSpec { name: name.to_owned(), ..spec }).map(Some)
+        Self::new(ProblemSpec {
+            name: name.to_owned(),
+            ..spec
+        })
+        .map(Some)
     }
 
     /// The built-in problem of this name, or else the file at this path.
@@ -126,7 +207,10 @@ impl Problem {
         }
         if matches!(std::fs::exists(name_or_path), Ok(false)) {
             let known_names = ENTRIES.map(|entry| entry.name).join(", ");
-            Err(ProblemError::NotFound { name: name_or_path.into(), known_names })?;
+            Err(ProblemError::NotFound {
+                name: name_or_path.into(),
+                known_names,
+            })?;
         }
         Self::from_file(name_or_path)
     }

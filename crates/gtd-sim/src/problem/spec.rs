@@ -83,15 +83,27 @@ pub struct Transition {
     #[serde(default)]
     pub reward: f64,
     /// Whether nothing more is earned, whatever `next` says.
-    #[serde(default, deserialize_with = "deserialize_flag", skip_serializing_if = "std::ops::Not::not")]
+    #[serde(
+        default,
+        deserialize_with = "deserialize_flag",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
     pub terminated: bool,
 }
 
 impl Transition {
     /// A transition with no reward that does not terminate.
     pub fn new(state: usize, action: usize, next: usize, probability: f64) -> Self {
-        let [state, action, next] = [state, action, next].map(|index| u32::try_from(index).unwrap_or(u32::MAX));
-        Self { state, action, next, probability, reward: 0.0, terminated: false }
+        let [state, action, next] =
+            [state, action, next].map(|index| u32::try_from(index).unwrap_or(u32::MAX));
+        Self {
+            state,
+            action,
+            next,
+            probability,
+            reward: 0.0,
+            terminated: false,
+        }
     }
 }
 
@@ -101,7 +113,9 @@ fn deserialize_index<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, 
     if f64::from(number as u32) == number {
         return Ok(number as u32);
     }
-    Err(de::Error::custom(format!("{number} is out of range for an index, a whole number from 0")))
+    Err(de::Error::custom(format!(
+        "{number} is out of range for an index, a whole number from 0"
+    )))
 }
 
 fn deserialize_flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
@@ -114,7 +128,9 @@ fn deserialize_flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, 
     match Flag::deserialize(deserializer)? {
         Flag::Boolean(flag) => Ok(flag),
         Flag::Number(number @ (0.0 | 1.0)) => Ok(number == 1.0),
-        Flag::Number(number) => Err(de::Error::custom(format!("{number} is not true, false, 1 or 0"))),
+        Flag::Number(number) => Err(de::Error::custom(format!(
+            "{number} is not true, false, 1 or 0"
+        ))),
     }
 }
 
@@ -139,7 +155,9 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for TextOrList<T> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
         let mut list = Vec::new();
         while let Some(item) = items.next_element()? {
-            self.length_limit.check(&[list.len() as u64 + 1]).map_err(de::Error::custom)?;
+            self.length_limit
+                .check(&[list.len() as u64 + 1])
+                .map_err(de::Error::custom)?;
             list.push(item);
         }
         Ok(Ok(list))
@@ -156,7 +174,10 @@ impl<'de> Deserialize<'de> for FeatureSpec {
         })? {
             Ok(rows) => Ok(Self::Rows(rows)),
             Err(text) if text.trim().eq_ignore_ascii_case("tabular") => Ok(Self::Tabular),
-            Err(text) => Err(de::Error::invalid_value(de::Unexpected::Str(&text), &EXPECTED)),
+            Err(text) => Err(de::Error::invalid_value(
+                de::Unexpected::Str(&text),
+                &EXPECTED,
+            )),
         }
     }
 }
@@ -173,7 +194,13 @@ impl Serialize for FeatureSpec {
 impl<'de> Deserialize<'de> for TransitionSpec {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let expected = "a list of transitions, or the path of a CSV";
-        let visitor = TextOrList { expected, length_limit: limits::TRANSITIONS, item: PhantomData };
-        Ok(deserializer.deserialize_any(visitor)?.map_or_else(|path| Self::Csv(path.into()), Self::List))
+        let visitor = TextOrList {
+            expected,
+            length_limit: limits::TRANSITIONS,
+            item: PhantomData,
+        };
+        Ok(deserializer
+            .deserialize_any(visitor)?
+            .map_or_else(|path| Self::Csv(path.into()), Self::List))
     }
 }

@@ -14,11 +14,21 @@ impl Alias {
     pub fn new(weights: &[(u32, f64)]) -> Self {
         let mean = weights.iter().map(|&(_, weight)| weight).sum::<f64>() / weights.len() as f64;
         let mut masses: Vec<_> = weights.iter().map(|&(_, weight)| weight / mean).collect();
-        let mut columns: Vec<_> = weights.iter().map(|&(id, _)| Column { threshold: 0, ids: [id; 2] }).collect();
-        let (mut underfull, mut overfull): (Vec<_>, Vec<_>) = (0..weights.len()).partition(|&k| masses[k] < 1.0);
+        let mut columns: Vec<_> = weights
+            .iter()
+            .map(|&(id, _)| Column {
+                threshold: 0,
+                ids: [id; 2],
+            })
+            .collect();
+        let (mut underfull, mut overfull): (Vec<_>, Vec<_>) =
+            (0..weights.len()).partition(|&k| masses[k] < 1.0);
         while let (Some(filled), Some(&donor)) = (underfull.pop(), overfull.last()) {
             let threshold = (masses[filled] * 2_f64.powi(32)) as u32;
-            columns[filled] = Column { threshold, ids: [weights[filled].0, weights[donor].0] };
+            columns[filled] = Column {
+                threshold,
+                ids: [weights[filled].0, weights[donor].0],
+            };
             masses[donor] -= 1.0 - masses[filled];
             if masses[donor] < 1.0 {
                 underfull.extend(overfull.pop());

@@ -9,6 +9,8 @@ pub enum LoggingError {
     ZeroLength { name: &'static str },
     #[error("a log needs a number of episodes or of steps")]
     MissingLength,
-    #[error("{problem}: the behaviour policy may never terminate; give a number of steps, or a time limit")]
+    #[error(
+        "{problem}: the behaviour policy may never terminate; give a number of steps, or a time limit"
+    )]
     NotEpisodic { problem: String },
 }

@@ -37,20 +37,35 @@ pub(crate) struct Population<'a> {
 impl<'a> Population<'a> {
     pub fn new(model: &'a Model, sampling: Sampling) -> Result<Self, Error> {
         if sampling == Sampling::Iid {
-            let sampler = Sampler::independent(model.samples.iter().map(|sample| sample.outcome.probability));
-            return Ok(Self { samples: Cow::Borrowed(&model.samples), sampler });
+            let sampler = Sampler::independent(
+                model
+                    .samples
+                    .iter()
+                    .map(|sample| sample.outcome.probability),
+            );
+            return Ok(Self {
+                samples: Cow::Borrowed(&model.samples),
+                sampler,
+            });
         }
         if model.problem().get_spec().state_weights.is_some() {
-            Err(SamplingError::TrajectoryWithStateWeights { problem: model.problem().name().to_owned() })?;
+            Err(SamplingError::TrajectoryWithStateWeights {
+                problem: model.problem().name().to_owned(),
+            })?;
         }
         Ok(Self::from_trajectories(model.problem()))
     }
 
     fn from_trajectories(problem: &Problem) -> Self {
         let reachable = (0..problem.states()).filter(|&state| problem.is_reachable[state]);
-        let outcomes: Vec<_> = reachable.flat_map(|state| problem.list_outcomes(state)).collect();
+        let outcomes: Vec<_> = reachable
+            .flat_map(|state| problem.list_outcomes(state))
+            .collect();
         let sampler = Sampler::trajectory(&outcomes, &problem.start());
-        Self { samples: Cow::Owned(Weighted::from_outcomes(problem, outcomes)), sampler }
+        Self {
+            samples: Cow::Owned(Weighted::from_outcomes(problem, outcomes)),
+            sampler,
+        }
     }
 }
 
@@ -64,12 +79,18 @@ pub(crate) struct Cursor {
 
 impl Cursor {
     pub fn new(sampler: &Sampler, seed: u64, run: u64) -> Self {
-        Self { run: [sampler.start_run(seed, run)], block: Default::default(), offset: 0 }
+        Self {
+            run: [sampler.start_run(seed, run)],
+            block: Default::default(),
+            offset: 0,
+        }
     }
 
     pub fn draw_outcome(&mut self, population: &Population<'_>) -> Outcome {
         if self.offset == 0 {
-            population.sampler.fill_blocks(&mut self.run, &mut self.block);
+            population
+                .sampler
+                .fill_blocks(&mut self.run, &mut self.block);
         }
         let id = self.block[0].get_id(self.offset);
         self.offset = self.offset.wrapping_add(1);
@@ -86,7 +107,11 @@ pub struct Steps<'a> {
 
 impl<'a> Steps<'a> {
     fn new(population: Population<'a>, problem: &Problem, seed: u64, run: u64) -> Self {
-        Self { cursor: Cursor::new(&population.sampler, seed, run), population, states: problem.states() }
+        Self {
+            cursor: Cursor::new(&population.sampler, seed, run),
+            population,
+            states: problem.states(),
+        }
     }
 
     /// Moves to the first step of another run, without building the sampler again.
@@ -99,15 +124,33 @@ impl Iterator for Steps<'_> {
     type Item = Step;
 
     fn next(&mut self) -> Option<Step> {
-        let Outcome { state, action, next, reward, rho, .. } = self.cursor.draw_outcome(&self.population);
-        Some(Step { state, action, next: (next < self.states).then_some(next), reward, rho })
+        let Outcome {
+            state,
+            action,
+            next,
+            reward,
+            rho,
+            ..
+        } = self.cursor.draw_outcome(&self.population);
+        Some(Step {
+            state,
+            action,
+            next: (next < self.states).then_some(next),
+            reward,
+            rho,
+        })
     }
 }
 
 impl Model {
     /// The samples of run number `run` of this seed.
     pub fn steps(&self, sampling: Sampling, seed: u64, run: u64) -> Result<Steps<'_>, Error> {
-        Ok(Steps::new(Population::new(self, sampling)?, self.problem(), seed, run))
+        Ok(Steps::new(
+            Population::new(self, sampling)?,
+            self.problem(),
+            seed,
+            run,
+        ))
     }
 }
 

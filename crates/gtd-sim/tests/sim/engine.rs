@@ -5,7 +5,9 @@ use gtd_core::rule::{Direction, Signals, TraceSignals};
 use gtd_core::{Algorithm, Number, Rule, SimdPath};
 use gtd_sim::compare::{Compare, Contender, SettingResult};
 use gtd_sim::verify::{Claim, Verify};
-use gtd_sim::{Analysis, BoundFamily, Estimate, FeatureSpec, Model, Sampling, TransitionSpec, builtin};
+use gtd_sim::{
+    Analysis, BoundFamily, Estimate, FeatureSpec, Model, Sampling, TransitionSpec, builtin,
+};
 use gtd_testkit::{ReferenceLearner, is_close, make_seeded_config};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -30,14 +32,23 @@ fn generate_models() -> impl Strategy<Value = Model> {
         let mut spec = builtin::random(states, 2, 2, features, seed);
         if let FeatureSpec::Rows(rows) = &mut spec.features {
             for (state, row) in rows.iter_mut().enumerate() {
-                row.iter_mut().enumerate().filter(|(j, _)| (j + state) % stride != 0).for_each(|(_, x)| *x = 0.0);
+                row.iter_mut()
+                    .enumerate()
+                    .filter(|(j, _)| (j + state) % stride != 0)
+                    .for_each(|(_, x)| *x = 0.0);
             }
         }
         if let TransitionSpec::List(list) = &mut spec.transitions {
-            list.iter_mut().step_by(7).for_each(|transition| transition.terminated = true);
+            list.iter_mut()
+                .step_by(7)
+                .for_each(|transition| transition.terminated = true);
         }
         let width = if features == 0 { states } else { features };
-        spec.initial_theta = Some((0..width).map(|j| 0.2 * (j as f64).cos() / (width as f64).sqrt()).collect());
+        spec.initial_theta = Some(
+            (0..width)
+                .map(|j| 0.2 * (j as f64).cos() / (width as f64).sqrt())
+                .collect(),
+        );
         build_model(spec)
     })
 }
@@ -54,11 +65,17 @@ fn compute_reference_curves(
     let radii = [sweep.radius_theta, sweep.radius_y].map(|radius| radius.unwrap_or(f64::INFINITY));
     let mut curves = [vec![0.0; points.len()], vec![0.0; points.len()]];
     for run in 0..sweep.runs {
-        let mut reference = ReferenceLearner::new(name, lambda, &problem.initial_theta()).projected(radii[0], radii[1]);
-        for (time, step) in (0..=sweep.steps).zip(model.steps(sweep.sampling, sweep.seed, run).unwrap()) {
+        let mut reference = ReferenceLearner::new(name, lambda, &problem.initial_theta())
+            .projected(radii[0], radii[1]);
+        for (time, step) in
+            (0..=sweep.steps).zip(model.steps(sweep.sampling, sweep.seed, run).unwrap())
+        {
             if let Ok(point) = points.binary_search(&time) {
-                let theta =
-                    if sweep.averaged && time > 0 { reference.compute_mean_theta() } else { reference.theta.clone() };
+                let theta = if sweep.averaged && time > 0 {
+                    reference.compute_mean_theta()
+                } else {
+                    reference.theta.clone()
+                };
                 curves[0][point] += model.rmspbe(&theta) / sweep.runs as f64;
                 curves[1][point] += model.value_error(&theta) / sweep.runs as f64;
             }
@@ -139,11 +156,27 @@ proptest! {
 /// Long runs flush their sums many times.
 #[test]
 fn a_mean_over_millions_of_steps_matches_the_reference_loop() {
-    for name in ["random-walk-dependent", "random:features=20", "random:states=20,features=0"] {
+    for name in [
+        "random-walk-dependent",
+        "random:features=20",
+        "random:states=20,features=0",
+    ] {
         let sweep = Compare::new(Model::load(name).unwrap(), vec![Algorithm::Gtd2.into()]);
-        let sweep = Compare { alphas: vec![0.01], steps: 1_100_001, every: 1 << 21, runs: 1, averaged: true, ..sweep };
-        let sweep = Compare { radius_y: Some(0.01), sampling: Sampling::Iid, ..sweep };
-        let [expected, _] = compute_reference_curves(&sweep, "gtd2", [0.01; 2], 0.0, &[0, sweep.steps]);
+        let sweep = Compare {
+            alphas: vec![0.01],
+            steps: 1_100_001,
+            every: 1 << 21,
+            runs: 1,
+            averaged: true,
+            ..sweep
+        };
+        let sweep = Compare {
+            radius_y: Some(0.01),
+            sampling: Sampling::Iid,
+            ..sweep
+        };
+        let [expected, _] =
+            compute_reference_curves(&sweep, "gtd2", [0.01; 2], 0.0, &[0, sweep.steps]);
         let found = sweep.run(&()).unwrap().results[0].rmspbe.last.unwrap();
         assert!((found / expected[1] - 1.0).abs() < 1e-8, "{name}");
     }
@@ -158,13 +191,19 @@ struct CustomRule {
 
 impl Rule for CustomRule {
     fn name(&self) -> &'static str {
-        if self.is_clipped { "clipped" } else { "unclipped" }
+        if self.is_clipped {
+            "clipped"
+        } else {
+            "unclipped"
+        }
     }
 
     #[inline(always)]
     fn direction<N: Number>(&self, signals: Signals<N>) -> Direction<N> {
         let constant = |value| signals.rho.constant(value);
-        let correction = (constant(1.0) - signals.lambda) * signals.trace_y * constant(f64::from(!self.is_clipped));
+        let correction = (constant(1.0) - signals.lambda)
+            * signals.trace_y
+            * constant(f64::from(!self.is_clipped));
         Direction {
             theta_phi: -correction,
             theta_difference: correction,
@@ -177,23 +216,50 @@ impl Rule for CustomRule {
 
     #[inline(always)]
     fn compute_trace_decay<N: Number>(&self, signals: TraceSignals<N>) -> N {
-        if self.is_clipped { signals.lambda / signals.rho.max(signals.rho.constant(1.0)) } else { signals.lambda }
+        if self.is_clipped {
+            signals.lambda / signals.rho.max(signals.rho.constant(1.0))
+        } else {
+            signals.lambda
+        }
     }
 }
 
 #[test]
 fn a_custom_rule_with_y_and_traces_matches_the_reference_loop() {
-    for problem in ["collision", "random:states=12,features=70", "random:states=30,features=0"] {
+    for problem in [
+        "collision",
+        "random:states=12,features=70",
+        "random:states=30,features=0",
+    ] {
         for (is_clipped, reference) in [(false, "tdrc:kappa=0.5"), (true, "vtrace")] {
             // One step size runs in the per-run layouts, and three in the per-setting ones.
             for alphas in [vec![0.02], vec![0.01, 0.02, 0.03]] {
-                let sweep =
-                    Compare::new(Model::load(problem).unwrap(), vec![Contender::custom(CustomRule { is_clipped })]);
-                let sweep = Compare { alphas, lambdas: vec![0.0, 0.6], steps: 400, every: 200, runs: 5, ..sweep };
-                for SettingResult { setting, value_error, .. } in sweep.run(&()).unwrap().results {
+                let sweep = Compare::new(
+                    Model::load(problem).unwrap(),
+                    vec![Contender::custom(CustomRule { is_clipped })],
+                );
+                let sweep = Compare {
+                    alphas,
+                    lambdas: vec![0.0, 0.6],
+                    steps: 400,
+                    every: 200,
+                    runs: 5,
+                    ..sweep
+                };
+                for SettingResult {
+                    setting,
+                    value_error,
+                    ..
+                } in sweep.run(&()).unwrap().results
+                {
                     let step_sizes = [setting.alpha.unwrap(); 2];
-                    let [_, expected] =
-                        compute_reference_curves(&sweep, reference, step_sizes, setting.lambda, &[0, 200, 400]);
+                    let [_, expected] = compute_reference_curves(
+                        &sweep,
+                        reference,
+                        step_sizes,
+                        setting.lambda,
+                        &[0, 200, 400],
+                    );
                     let found: Vec<_> = value_error.mean.into_iter().flatten().collect();
                     assert!(
                         is_close(&found, &expected, 1e-10),

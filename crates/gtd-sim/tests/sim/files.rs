@@ -18,9 +18,14 @@ target = [[1], [1]]
 start = [1, 0]
 transitions = "moves.csv"
 "#;
-const TABLE: &str = "state,action,next,probability,reward,terminated\n0,0,1,1,2,false\n1,0,0,1,4,true\n";
+const TABLE: &str =
+    "state,action,next,probability,reward,terminated\n0,0,1,1,2,false\n1,0,0,1,4,true\n";
 
-fn load_files(name: &str, problem: impl AsRef<[u8]>, table: impl AsRef<[u8]>) -> Result<Problem, Error> {
+fn load_files(
+    name: &str,
+    problem: impl AsRef<[u8]>,
+    table: impl AsRef<[u8]>,
+) -> Result<Problem, Error> {
     let directory = TempDir::new().unwrap();
     fs::write(directory.path().join(name), problem).unwrap();
     fs::write(directory.path().join("moves.csv"), table).unwrap();
@@ -33,10 +38,18 @@ fn export_text(problem: &Problem, format: Format) -> String {
 
 #[test]
 fn an_exported_problem_reads_back_unchanged() {
-    for problem in ["baird", "kolter", "chain-50", "random"].map(|name| Problem::load(name).unwrap()) {
+    for problem in
+        ["baird", "kolter", "chain-50", "random"].map(|name| Problem::load(name).unwrap())
+    {
         for (name, format) in [("p.json", Format::Json), ("p.toml", Format::Toml)] {
-            let windows = format!("\u{feff}{}", export_text(&problem, format).replace('\n', "\r\n"));
-            assert_eq!(load_files(name, windows, "").unwrap().get_spec(), problem.get_spec());
+            let windows = format!(
+                "\u{feff}{}",
+                export_text(&problem, format).replace('\n', "\r\n")
+            );
+            assert_eq!(
+                load_files(name, windows, "").unwrap().get_spec(),
+                problem.get_spec()
+            );
         }
     }
 }
@@ -60,15 +73,38 @@ fn reads_every_csv_dialect_as_the_same_problem() {
 fn errors_name_the_file_the_position_and_the_cause() {
     let json = export_text(&Problem::load("kolter").unwrap(), Format::Json);
     for (result, fragments) in [
-        (load_files("p.json", json.replace("gamma", "gama"), ""), ["p.json", "unknown field `gama`"]),
-        (load_files("p.json", json.replace("1.051", "NaN"), ""), ["features[1][0]", "NaN and infinity"]),
-        (load_files("p.json", b"\xff\xfe{\0", ""), ["p.json", "UTF-8"]),
-        (load_files("p.toml", TOML, TABLE.replace(",4,", ",x,")), ["moves.csv", "line 3, column `reward`"]),
-        (load_files("p.toml", TOML, TABLE.replace("reward", "rewrd")), ["moves.csv", "unknown column `rewrd`"]),
-        (load_files("p.toml", TOML.replace("moves", "gone"), ""), ["p.toml", "gone.csv"]),
+        (
+            load_files("p.json", json.replace("gamma", "gama"), ""),
+            ["p.json", "unknown field `gama`"],
+        ),
+        (
+            load_files("p.json", json.replace("1.051", "NaN"), ""),
+            ["features[1][0]", "NaN and infinity"],
+        ),
+        (
+            load_files("p.json", b"\xff\xfe{\0", ""),
+            ["p.json", "UTF-8"],
+        ),
+        (
+            load_files("p.toml", TOML, TABLE.replace(",4,", ",x,")),
+            ["moves.csv", "line 3, column `reward`"],
+        ),
+        (
+            load_files("p.toml", TOML, TABLE.replace("reward", "rewrd")),
+            ["moves.csv", "unknown column `rewrd`"],
+        ),
+        (
+            load_files("p.toml", TOML.replace("moves", "gone"), ""),
+            ["p.toml", "gone.csv"],
+        ),
     ] {
         let message = result.unwrap_err().to_string();
-        assert!(fragments.iter().all(|fragments| message.contains(fragments)), "{message}");
+        assert!(
+            fragments
+                .iter()
+                .all(|fragments| message.contains(fragments)),
+            "{message}"
+        );
     }
 }
 
@@ -80,29 +116,47 @@ fn export_collision(format: Format) -> String {
 #[test]
 fn mutated_files_give_a_valid_model_or_an_error() {
     type Reader<'a> = &'a dyn Fn(&[u8]) -> Result<Problem, Error>;
-    let parse =
-        |bytes: &[u8], format| ProblemSpec::parse(&String::from_utf8_lossy(bytes), format).and_then(Problem::new);
+    let parse = |bytes: &[u8], format| {
+        ProblemSpec::parse(&String::from_utf8_lossy(bytes), format).and_then(Problem::new)
+    };
     let readers: [(String, Reader<'_>); 3] = [
-        (export_collision(Format::Json), &|bytes| parse(bytes, Format::Json)),
-        (export_collision(Format::Toml), &|bytes| parse(bytes, Format::Toml)),
+        (export_collision(Format::Json), &|bytes| {
+            parse(bytes, Format::Json)
+        }),
+        (export_collision(Format::Toml), &|bytes| {
+            parse(bytes, Format::Toml)
+        }),
         (TABLE.into(), &|bytes| load_files("p.toml", TOML, bytes)),
     ];
     for (text, read) in readers {
         let accepted_count = Cell::new(0);
         let result = TestRunner::new(make_seeded_config(2000)).run(&mutate_text(text), |bytes| {
             if let Ok(model) = read(&bytes).and_then(Model::new) {
-                prop_assert!((model.xi().iter().sum::<f64>() - 1.0).abs() < 1e-9 && model.start_value().is_finite());
+                prop_assert!(
+                    (model.xi().iter().sum::<f64>() - 1.0).abs() < 1e-9
+                        && model.start_value().is_finite()
+                );
                 accepted_count.set(accepted_count.get() + 1);
             }
             Ok(())
         });
         result.unwrap();
-        assert!((20..1900).contains(&accepted_count.get()), "{} of 2000 were accepted", accepted_count.get());
+        assert!(
+            (20..1900).contains(&accepted_count.get()),
+            "{} of 2000 were accepted",
+            accepted_count.get()
+        );
     }
 }
 
 #[test]
 fn rejects_a_toml_export_that_could_not_be_read_back() {
     let problem = Problem::load("random:states=20000,actions=5,branching=4,features=1").unwrap();
-    assert!(matches!(problem.export_text(Format::Toml), Err(Error::TooLarge { maximum: 33_554_432, .. })));
+    assert!(matches!(
+        problem.export_text(Format::Toml),
+        Err(Error::TooLarge {
+            maximum: 33_554_432,
+            ..
+        })
+    ));
 }

@@ -29,11 +29,24 @@ fn build_model(spec: ProblemSpec) -> Model {
 
 /// A sample as the reference loop takes it.
 fn convert_step(problem: &Problem, step: Step) -> gtd_testkit::ReferenceTransition<'_> {
-    let (next, gamma) = step.next.map_or((step.state, 0.0), |next| (next, problem.gamma()));
-    let (phi, next_phi, reward, rho) =
-        (problem.features_of(step.state), problem.features_of(next), step.reward, step.rho);
+    let (next, gamma) = step
+        .next
+        .map_or((step.state, 0.0), |next| (next, problem.gamma()));
+    let (phi, next_phi, reward, rho) = (
+        problem.features_of(step.state),
+        problem.features_of(next),
+        step.reward,
+        step.rho,
+    );
     let behaviour_probability = problem.get_spec().behaviour[step.state][step.action];
-    gtd_testkit::ReferenceTransition { phi, reward, next_phi, discount: gamma, rho, behaviour_probability }
+    gtd_testkit::ReferenceTransition {
+        phi,
+        reward,
+        next_phi,
+        discount: gamma,
+        rho,
+        behaviour_probability,
+    }
 }
 
 fn format_json(value: &impl serde::Serialize) -> String {

@@ -5,7 +5,9 @@ use gtd_core::rule::{Direction, Signals};
 use gtd_core::{Algorithm, Dense, Learner, Number, Options, Rule, Schedule};
 use gtd_sim::bounds::{Iterate, Moment, MomentGuarantee, MomentSettings};
 use gtd_sim::verify::Verify;
-use gtd_sim::{BoundFamily, Error, FeatureSpec, Model, ProblemSpec, Sampling, Transition, TransitionSpec};
+use gtd_sim::{
+    BoundFamily, Error, FeatureSpec, Model, ProblemSpec, Sampling, Transition, TransitionSpec,
+};
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -34,18 +36,35 @@ fn moments_and_bounds_match_the_reference() {
         let [alpha, alpha_y] = ["alpha_theta", "alpha_y"].map(|key| case[key].as_f64().unwrap());
         let settings = MomentSettings {
             sampling: serde_json::from_value(case["sampling"].clone()).unwrap(),
-            iterate: if case["averaged"] == true { Iterate::Average } else { Iterate::Last },
+            iterate: if case["averaged"] == true {
+                Iterate::Average
+            } else {
+                Iterate::Last
+            },
             alpha: Some(alpha),
             eta: Some(alpha_y / alpha),
             delta: 0.05,
         };
-        let mut moment = Moment::new(&model, parse_algorithm(case["algorithm"].as_str().unwrap()), settings).unwrap();
-        let guarantee =
-            moment.guarantee(case["steps"].as_u64().unwrap(), &()).unwrap_or_else(|error| panic!("{case}: {error}"));
+        let mut moment = Moment::new(
+            &model,
+            parse_algorithm(case["algorithm"].as_str().unwrap()),
+            settings,
+        )
+        .unwrap();
+        let guarantee = moment
+            .guarantee(case["steps"].as_u64().unwrap(), &())
+            .unwrap_or_else(|error| panic!("{case}: {error}"));
         let start = model.compute_errors_without_gap(&model.problem().initial_theta());
         for measure in MEASURES {
-            let (moments, bound) = (guarantee.get_moments(measure).unwrap(), guarantee.get_bound(measure).unwrap());
-            for (key, actual) in [("rms", moments.compute_rms()), ("bias", moments.bias), ("bound", bound)] {
+            let (moments, bound) = (
+                guarantee.get_moments(measure).unwrap(),
+                guarantee.get_bound(measure).unwrap(),
+            );
+            for (key, actual) in [
+                ("rms", moments.compute_rms()),
+                ("bias", moments.bias),
+                ("bound", bound),
+            ] {
                 let expected = case[measure.get_name()][key].as_f64().unwrap();
                 assert!(
                     (actual - expected).abs() <= 1e-6 * expected.max(start[measure]),
@@ -68,8 +87,20 @@ impl Rule for CustomRule {
         "custom"
     }
     fn direction<N: Number>(&self, signals: Signals<N>) -> Direction<N> {
-        let (Signals { td_error, phi_y, rho, .. }, limit) = (signals, signals.rho.constant(100.0));
-        let td_error = if self.is_clipped { td_error.if_above(limit, limit, td_error) } else { td_error };
+        let (
+            Signals {
+                td_error,
+                phi_y,
+                rho,
+                ..
+            },
+            limit,
+        ) = (signals, signals.rho.constant(100.0));
+        let td_error = if self.is_clipped {
+            td_error.if_above(limit, limit, td_error)
+        } else {
+            td_error
+        };
         Direction {
             theta_trace: td_error,
             theta_difference: phi_y * rho.constant(0.3) + td_error * rho.constant(0.2),
@@ -118,21 +149,40 @@ fn compare_with_enumeration(model: &Model, rule: impl Rule, guarantee: MomentGua
             .starting_at(&problem.initial_theta())
             .unwrap();
         let (mut probability, mut distribution) = (1.0, problem.start());
-        for t in
-            (0..guarantee.steps as u32).map(|time| transitions[path / transitions.len().pow(time) % transitions.len()])
+        for t in (0..guarantee.steps as u32)
+            .map(|time| transitions[path / transitions.len().pow(time) % transitions.len()])
         {
             let (state, action, next) = (t.state as usize, t.action as usize, t.next as usize);
-            let (mu, pi) = (problem.get_spec().behaviour[state][action], problem.get_spec().target[state][action]);
-            let state_probability =
-                if guarantee.sampling == Sampling::Iid { model.xi()[state] } else { distribution[state] };
+            let (mu, pi) = (
+                problem.get_spec().behaviour[state][action],
+                problem.get_spec().target[state][action],
+            );
+            let state_probability = if guarantee.sampling == Sampling::Iid {
+                model.xi()[state]
+            } else {
+                distribution[state]
+            };
             probability *= state_probability * mu * t.probability;
-            distribution =
-                if t.terminated { problem.start() } else { vec![f64::from(next == 0), f64::from(next == 1)] };
-            let (phi, next_phi, discount) =
-                (problem.features_of(state), problem.features_of(next), if t.terminated { 0.0 } else { 0.8 });
-            learner.step(gtd_core::Transition::new(phi, t.reward, next_phi, discount).probabilities(pi, mu)).unwrap();
+            distribution = if t.terminated {
+                problem.start()
+            } else {
+                vec![f64::from(next == 0), f64::from(next == 1)]
+            };
+            let (phi, next_phi, discount) = (
+                problem.features_of(state),
+                problem.features_of(next),
+                if t.terminated { 0.0 } else { 0.8 },
+            );
+            learner
+                .step(
+                    gtd_core::Transition::new(phi, t.reward, next_phi, discount)
+                        .probabilities(pi, mu),
+                )
+                .unwrap();
         }
-        let theta: Vec<_> = learner.mean_theta().map_or_else(|| learner.theta().collect(), Iterator::collect);
+        let theta: Vec<_> = learner
+            .mean_theta()
+            .map_or_else(|| learner.theta().collect(), Iterator::collect);
         let errors = model.compute_errors_without_gap(&theta);
         for index in 0..3 {
             mean_theta[index] += probability * theta[index];
@@ -142,8 +192,10 @@ fn compare_with_enumeration(model: &Model, rule: impl Rule, guarantee: MomentGua
     }
     assert!((total - 1.0).abs() < 1e-12);
     for (measure, squared_error) in MEASURES.into_iter().zip(squared_errors) {
-        let (moments, bias) =
-            (guarantee.get_moments(measure).unwrap(), model.compute_errors_without_gap(&mean_theta)[measure]);
+        let (moments, bias) = (
+            guarantee.get_moments(measure).unwrap(),
+            model.compute_errors_without_gap(&mean_theta)[measure],
+        );
         let is_equal = |actual: f64, expected: f64| (actual / expected - 1.0).abs() < 1e-12;
         assert!(
             is_equal(moments.compute_rms(), squared_error.sqrt()) && is_equal(moments.bias, bias),
@@ -157,22 +209,43 @@ fn compare_with_enumeration(model: &Model, rule: impl Rule, guarantee: MomentGua
 fn moments_equal_an_enumeration_of_all_sample_paths() {
     let model = build_tiny_model();
     for sampling in [Sampling::Iid, Sampling::Trajectory] {
-        for (iterate, steps) in [(Iterate::Average, 1), (Iterate::Average, 5), (Iterate::Last, 4)] {
-            let settings = MomentSettings { sampling, iterate, alpha: Some(0.15), eta: Some(1.5), delta: 0.05 };
-            for rule in
-                Algorithm::ALL.into_iter().filter(|rule| !rule.is_emphatic()).chain([parse_algorithm("tdrc:kappa=0.3")])
+        for (iterate, steps) in [
+            (Iterate::Average, 1),
+            (Iterate::Average, 5),
+            (Iterate::Last, 4),
+        ] {
+            let settings = MomentSettings {
+                sampling,
+                iterate,
+                alpha: Some(0.15),
+                eta: Some(1.5),
+                delta: 0.05,
+            };
+            for rule in Algorithm::ALL
+                .into_iter()
+                .filter(|rule| !rule.is_emphatic())
+                .chain([parse_algorithm("tdrc:kappa=0.3")])
             {
                 compare_with_enumeration(
                     &model,
                     rule,
-                    Moment::new(&model, rule, settings).unwrap().guarantee(steps, &()).unwrap(),
+                    Moment::new(&model, rule, settings)
+                        .unwrap()
+                        .guarantee(steps, &())
+                        .unwrap(),
                 );
             }
-            for rule in [false, true].map(|has_midpoint| CustomRule { has_midpoint, is_clipped: false }) {
+            for rule in [false, true].map(|has_midpoint| CustomRule {
+                has_midpoint,
+                is_clipped: false,
+            }) {
                 compare_with_enumeration(
                     &model,
                     rule,
-                    Moment::new(&model, rule, settings).unwrap().guarantee(steps, &()).unwrap(),
+                    Moment::new(&model, rule, settings)
+                        .unwrap()
+                        .guarantee(steps, &())
+                        .unwrap(),
                 );
             }
         }
@@ -184,29 +257,84 @@ fn moments_equal_an_enumeration_of_all_sample_paths() {
 #[test]
 fn observed_mean_squared_error_equals_the_prediction() {
     for (problem, algorithm, sampling, iterate, alpha) in [
-        ("random-walk-off-policy", "gtd", Sampling::Iid, Iterate::Average, 0.25),
-        ("collision", "tdc", Sampling::Trajectory, Iterate::Last, 0.02),
+        (
+            "random-walk-off-policy",
+            "gtd",
+            Sampling::Iid,
+            Iterate::Average,
+            0.25,
+        ),
+        (
+            "collision",
+            "tdc",
+            Sampling::Trajectory,
+            Iterate::Last,
+            0.02,
+        ),
         ("collision", "gtd2-mp", Sampling::Iid, Iterate::Last, 0.05),
         ("boyan", "td", Sampling::Trajectory, Iterate::Average, 0.25),
         ("baird", "tdrc", Sampling::Trajectory, Iterate::Last, 0.002),
-        ("four-rooms:task=4", "gtd2", Sampling::Trajectory, Iterate::Average, 0.03),
-        ("random:states=60,features=28", "gtd2", Sampling::Iid, Iterate::Average, 0.125),
-        ("tests/data/polynomial-features.json", "gtd2", Sampling::Iid, Iterate::Last, 0.03),
-        ("tests/data/slow-exit.json", "td", Sampling::Iid, Iterate::Last, 0.03),
+        (
+            "four-rooms:task=4",
+            "gtd2",
+            Sampling::Trajectory,
+            Iterate::Average,
+            0.03,
+        ),
+        (
+            "random:states=60,features=28",
+            "gtd2",
+            Sampling::Iid,
+            Iterate::Average,
+            0.125,
+        ),
+        (
+            "tests/data/polynomial-features.json",
+            "gtd2",
+            Sampling::Iid,
+            Iterate::Last,
+            0.03,
+        ),
+        (
+            "tests/data/slow-exit.json",
+            "td",
+            Sampling::Iid,
+            Iterate::Last,
+            0.03,
+        ),
     ] {
-        let (model, algorithm, steps) = (Model::load(problem).unwrap(), parse_algorithm(algorithm), 3000);
-        let (algorithms, families, alpha) = (vec![algorithm], vec![BoundFamily::Moment], Some(alpha));
+        let (model, algorithm, steps) = (
+            Model::load(problem).unwrap(),
+            parse_algorithm(algorithm),
+            3000,
+        );
+        let (algorithms, families, alpha) =
+            (vec![algorithm], vec![BoundFamily::Moment], Some(alpha));
         let defaults = Verify::new(vec![model]);
-        let request =
-            Verify { algorithms, families, steps: vec![steps], runs: 3072, sampling, iterate, alpha, ..defaults };
+        let request = Verify {
+            algorithms,
+            families,
+            steps: vec![steps],
+            runs: 3072,
+            sampling,
+            iterate,
+            alpha,
+            ..defaults
+        };
         let check = request.run(&()).unwrap().checks.remove(0);
         for observed in &check.measures {
             // The delta method: an error e with deviation s has a square with deviation about 2es. The 95% quantile
             // stands for e, which allows for the skew.
-            let (mean_square, predicted) = (observed.rms.powi(2), observed.predicted_rms.unwrap().powi(2));
+            let (mean_square, predicted) = (
+                observed.rms.powi(2),
+                observed.predicted_rms.unwrap().powi(2),
+            );
             let deviation = (mean_square - observed.mean.powi(2)).max(0.0).sqrt();
             let standard_error = 2.0 * observed.quantile * deviation / (check.runs as f64).sqrt();
-            assert!(standard_error < 0.05 * predicted, "{problem}: too few runs to tell, {observed:?}");
+            assert!(
+                standard_error < 0.05 * predicted,
+                "{problem}: too few runs to tell, {observed:?}"
+            );
             assert!(
                 (mean_square - predicted).abs() < 3.0 * standard_error + 1e-12 * predicted,
                 "{problem}: {observed:?}"
@@ -217,21 +345,58 @@ fn observed_mean_squared_error_equals_the_prediction() {
 
 #[test]
 fn gives_a_reason_and_no_number_outside_its_assumptions() {
-    let (walk, baird, defaults) = (build_tiny_model(), Model::load("baird").unwrap(), MomentSettings::default());
+    let (walk, baird, defaults) = (
+        build_tiny_model(),
+        Model::load("baird").unwrap(),
+        MomentSettings::default(),
+    );
     let gtd2 = Algorithm::Gtd2;
-    let explain_options = |options| get_reason(Moment::from_options(&walk, gtd2, options, Sampling::Iid, 0.05));
-    let explain = |model: &Model, name, settings| {
-        get_reason(Moment::new(model, parse_algorithm(name), settings).and_then(|mut moment| moment.guarantee(10, &())))
+    let explain_options = |options| {
+        get_reason(Moment::from_options(
+            &walk,
+            gtd2,
+            options,
+            Sampling::Iid,
+            0.05,
+        ))
     };
-    let on_trajectories = MomentSettings { sampling: Sampling::Trajectory, ..defaults };
+    let explain = |model: &Model, name, settings| {
+        get_reason(
+            Moment::new(model, parse_algorithm(name), settings)
+                .and_then(|mut moment| moment.guarantee(10, &())),
+        )
+    };
+    let on_trajectories = MomentSettings {
+        sampling: Sampling::Trajectory,
+        ..defaults
+    };
     for (actual, expected) in [
-        (explain_options(Options::new(0.1).lambda(0.5)), Assumption::NoTraces),
-        (explain_options(Options::new(0.1).projected(9.0, f64::INFINITY)), Assumption::NoProjection),
-        (explain_options(Options::new(Schedule::decaying(0.1, 9.0, 0.5))), Assumption::ConstantStepSizes),
-        (explain(&walk, "etd", defaults), Assumption::Stateless),
-        (explain(&Model::load("kolter").unwrap(), "td", on_trajectories), Assumption::TrajectoryWeights),
         (
-            get_reason(Moment::new(&walk, CustomRule { has_midpoint: false, is_clipped: true }, defaults)),
+            explain_options(Options::new(0.1).lambda(0.5)),
+            Assumption::NoTraces,
+        ),
+        (
+            explain_options(Options::new(0.1).projected(9.0, f64::INFINITY)),
+            Assumption::NoProjection,
+        ),
+        (
+            explain_options(Options::new(Schedule::decaying(0.1, 9.0, 0.5))),
+            Assumption::ConstantStepSizes,
+        ),
+        (explain(&walk, "etd", defaults), Assumption::Stateless),
+        (
+            explain(&Model::load("kolter").unwrap(), "td", on_trajectories),
+            Assumption::TrajectoryWeights,
+        ),
+        (
+            get_reason(Moment::new(
+                &walk,
+                CustomRule {
+                    has_midpoint: false,
+                    is_clipped: true,
+                },
+                defaults,
+            )),
             Assumption::Affine,
         ),
     ] {
@@ -240,15 +405,29 @@ fn gives_a_reason_and_no_number_outside_its_assumptions() {
     // Ten steps are far too few to overflow.
     for settings in [defaults, on_trajectories] {
         assert_eq!(
-            explain(&baird, "td", MomentSettings { alpha: Some(1e-3), ..settings }),
+            explain(
+                &baird,
+                "td",
+                MomentSettings {
+                    alpha: Some(1e-3),
+                    ..settings
+                }
+            ),
             Reason::Unstable { alpha: 1e-3 }
         );
-        assert!(matches!(explain(&baird, "td", settings), Reason::NoStableStep { .. }));
+        assert!(matches!(
+            explain(&baird, "td", settings),
+            Reason::NoStableStep { .. }
+        ));
     }
-    for (problem, settings) in
-        [("random:states=400,features=300", defaults), ("random:states=300,features=8", on_trajectories)]
-    {
-        assert!(matches!(explain(&Model::load(problem).unwrap(), "gtd2", settings), Reason::TooMuchWork { .. }));
+    for (problem, settings) in [
+        ("random:states=400,features=300", defaults),
+        ("random:states=300,features=8", on_trajectories),
+    ] {
+        assert!(matches!(
+            explain(&Model::load(problem).unwrap(), "gtd2", settings),
+            Reason::TooMuchWork { .. }
+        ));
     }
 }
 
@@ -256,15 +435,40 @@ fn gives_a_reason_and_no_number_outside_its_assumptions() {
 /// mean converges up to α = 2 but the second moment only up to α = 1.
 #[test]
 fn stability_has_its_closed_form_threshold() {
-    let transitions = [0, 1].map(|action| Transition { reward: 1.0, ..Transition::new(0, action, 0, 1.0) });
-    let (behaviour, target, transitions) =
-        (vec![vec![0.5, 0.5]], vec![vec![1.0, 0.0]], TransitionSpec::List(transitions.into()));
-    let model = build_model(ProblemSpec { gamma: 0.0, behaviour, target, transitions, ..ProblemSpec::default() });
+    let transitions = [0, 1].map(|action| Transition {
+        reward: 1.0,
+        ..Transition::new(0, action, 0, 1.0)
+    });
+    let (behaviour, target, transitions) = (
+        vec![vec![0.5, 0.5]],
+        vec![vec![1.0, 0.0]],
+        TransitionSpec::List(transitions.into()),
+    );
+    let model = build_model(ProblemSpec {
+        gamma: 0.0,
+        behaviour,
+        target,
+        transitions,
+        ..ProblemSpec::default()
+    });
     let compute = |alpha| {
-        Moment::from_options(&model, parse_algorithm("td"), Options::new(alpha), Sampling::Iid, 0.05)?
-            .guarantee(100, &())
+        Moment::from_options(
+            &model,
+            parse_algorithm("td"),
+            Options::new(alpha),
+            Sampling::Iid,
+            0.05,
+        )?
+        .guarantee(100, &())
     };
-    assert_eq!(get_reason(compute(1.001)), Reason::Unstable { alpha: 1.001 });
-    let rms = compute(0.999).unwrap().get_moments(Measure::ValueError).unwrap().compute_rms();
+    assert_eq!(
+        get_reason(compute(1.001)),
+        Reason::Unstable { alpha: 1.001 }
+    );
+    let rms = compute(0.999)
+        .unwrap()
+        .get_moments(Measure::ValueError)
+        .unwrap()
+        .compute_rms();
     assert!((rms / f64::powi(1.0 - 2.0 * 0.999 * 0.001, 50) - 1.0).abs() < 1e-12);
 }

@@ -3,7 +3,8 @@
 use gtd_bounds::{Assumption, Family, Method};
 use gtd_sim::verify::{Verdict, Verify};
 use gtd_sim::{
-    Analysis, BoundFamily, FeatureSpec, Model, Problem, ProblemSpec, Sampling, Transition, TransitionSpec, builtin,
+    Analysis, BoundFamily, FeatureSpec, Model, Problem, ProblemSpec, Sampling, Transition,
+    TransitionSpec, builtin,
 };
 use gtd_testkit::is_close;
 
@@ -12,19 +13,35 @@ use crate::build_model;
 /// A Markov chain with one action, tabular features and a reward of 1.
 fn build_chain(rows: &[&[f64]]) -> ProblemSpec {
     let moves = rows.iter().enumerate().flat_map(|(state, row)| {
-        row.iter().enumerate().map(move |(next, &p)| Transition { reward: 1.0, ..Transition::new(state, 0, next, p) })
+        row.iter().enumerate().map(move |(next, &p)| Transition {
+            reward: 1.0,
+            ..Transition::new(state, 0, next, p)
+        })
     });
-    let (policy, transitions) = (vec![vec![1.0]; rows.len()], TransitionSpec::List(moves.collect()));
-    ProblemSpec { gamma: 0.5, behaviour: policy.clone(), target: policy, transitions, ..ProblemSpec::default() }
+    let (policy, transitions) = (
+        vec![vec![1.0]; rows.len()],
+        TransitionSpec::List(moves.collect()),
+    );
+    ProblemSpec {
+        gamma: 0.5,
+        behaviour: policy.clone(),
+        target: policy,
+        transitions,
+        ..ProblemSpec::default()
+    }
 }
 
 fn get_transitions(spec: &mut ProblemSpec) -> &mut Vec<Transition> {
-    let TransitionSpec::List(list) = &mut spec.transitions else { panic!("expected a list") };
+    let TransitionSpec::List(list) = &mut spec.transitions else {
+        panic!("expected a list")
+    };
     list
 }
 
 fn get_features(spec: &mut ProblemSpec) -> &mut Vec<Vec<f64>> {
-    let FeatureSpec::Rows(rows) = &mut spec.features else { panic!("expected a list") };
+    let FeatureSpec::Rows(rows) = &mut spec.features else {
+        panic!("expected a list")
+    };
     rows
 }
 
@@ -50,47 +67,110 @@ fn rounded_probabilities_are_normalised() {
 
 #[test]
 fn rejects_invalid_problems_and_names_the_field() {
-    let nonterminating = ProblemSpec { gamma: 1.0, ..build_chain(&[&[1.0]]) };
+    let nonterminating = ProblemSpec {
+        gamma: 1.0,
+        ..build_chain(&[&[1.0]])
+    };
     for (spec, fragments) in [
-        (build_chain(&[&[0.0, 1.0, 0.0], &[0.45, 0.9, 0.45], &[0.0, 1.0, 0.0]]), ["state 1", "sum to 1.8"]),
+        (
+            build_chain(&[&[0.0, 1.0, 0.0], &[0.45, 0.9, 0.45], &[0.0, 1.0, 0.0]]),
+            ["state 1", "sum to 1.8"],
+        ),
         (
             modify_spec(build_walk(), |spec| spec.behaviour[2] = vec![1.0, 0.0]),
             ["state 2", "action 1, which the behaviour"],
         ),
         (nonterminating, ["gamma is 1", "never terminate"]),
-        (modify_spec(build_walk(), |spec| get_features(spec)[3][1] = f64::NAN), ["features[3][1]", "NaN"]),
         (
-            modify_spec(build_walk(), |spec| get_transitions(spec)[4].reward = f64::INFINITY),
+            modify_spec(build_walk(), |spec| get_features(spec)[3][1] = f64::NAN),
+            ["features[3][1]", "NaN"],
+        ),
+        (
+            modify_spec(build_walk(), |spec| {
+                get_transitions(spec)[4].reward = f64::INFINITY
+            }),
             ["transitions[4].reward", "inf"],
         ),
-        (modify_spec(build_walk(), |spec| get_features(spec)[3].push(1.0)), ["features[3]", "expected 3 values"]),
+        (
+            modify_spec(build_walk(), |spec| get_features(spec)[3].push(1.0)),
+            ["features[3]", "expected 3 values"],
+        ),
         (
             modify_spec(build_walk(), |spec| get_transitions(spec)[4].next = 5),
             ["transitions[4]", "next is 5, but must be below 5"],
         ),
-        (modify_spec(build_walk(), |spec| spec.target[1] = vec![1.5, -0.5]), ["state 1", "negative"]),
-        (modify_spec(build_walk(), |spec| _ = get_transitions(spec).remove(0)), ["state 0", "action 0 can be taken"]),
-        (modify_spec(build_walk(), |spec| *get_features(spec) = vec![vec![0.0]; 5]), ["every feature", "zero"]),
-        (modify_spec(build_walk(), |spec| spec.target[1].clear()), ["state 1", "sum to 0"]),
-        (modify_spec(build_walk(), |spec| spec.gamma = 1.1), ["gamma is 1.1", "between 0 and 1"]),
+        (
+            modify_spec(build_walk(), |spec| spec.target[1] = vec![1.5, -0.5]),
+            ["state 1", "negative"],
+        ),
+        (
+            modify_spec(build_walk(), |spec| _ = get_transitions(spec).remove(0)),
+            ["state 0", "action 0 can be taken"],
+        ),
+        (
+            modify_spec(build_walk(), |spec| {
+                *get_features(spec) = vec![vec![0.0]; 5]
+            }),
+            ["every feature", "zero"],
+        ),
+        (
+            modify_spec(build_walk(), |spec| spec.target[1].clear()),
+            ["state 1", "sum to 0"],
+        ),
+        (
+            modify_spec(build_walk(), |spec| spec.gamma = 1.1),
+            ["gamma is 1.1", "between 0 and 1"],
+        ),
     ] {
-        let message = Problem::new(spec).and_then(Model::new).unwrap_err().to_string();
-        assert!(fragments.iter().all(|fragments| message.contains(fragments)), "{message}");
+        let message = Problem::new(spec)
+            .and_then(Model::new)
+            .unwrap_err()
+            .to_string();
+        assert!(
+            fragments
+                .iter()
+                .all(|fragments| message.contains(fragments)),
+            "{message}"
+        );
     }
 }
 
 #[test]
 fn periodic_and_reducible_chains_have_their_long_run_weights() {
-    let periodic = build_model(build_chain(&[&[0.0, 1.0, 0.0], &[0.5, 0.0, 0.5], &[0.0, 1.0, 0.0]]));
+    let periodic = build_model(build_chain(&[
+        &[0.0, 1.0, 0.0],
+        &[0.5, 0.0, 0.5],
+        &[0.0, 1.0, 0.0],
+    ]));
     assert!(is_close(periodic.xi(), &[0.25, 0.5, 0.25], 1e-14));
-    let forked =
-        build_chain(&[&[0.2, 0.2, 0.6, 0.0], &[0.0, 1.0, 0.0, 0.0], &[0.0, 0.0, 0.0, 1.0], &[0.0, 0.0, 1.0, 0.0]]);
-    let from = |start: [f64; 4]| build_model(ProblemSpec { start: Some(start.into()), ..forked.clone() });
-    assert!(is_close(from([1.0, 0.0, 0.0, 0.0]).xi(), &[0.0, 0.25, 0.375, 0.375], 1e-14));
-    assert!(is_close(from([0.0, 0.9, 0.1, 0.0]).xi(), &[0.0, 0.9, 0.05, 0.05], 1e-14));
-    let warnings =
-        [Sampling::Iid, Sampling::Trajectory].map(|sampling| from([1.0, 0.0, 0.0, 0.0]).list_warnings(sampling).len());
-    assert_eq!((warnings, periodic.list_warnings(Sampling::Trajectory).len()), ([1, 2], 0));
+    let forked = build_chain(&[
+        &[0.2, 0.2, 0.6, 0.0],
+        &[0.0, 1.0, 0.0, 0.0],
+        &[0.0, 0.0, 0.0, 1.0],
+        &[0.0, 0.0, 1.0, 0.0],
+    ]);
+    let from = |start: [f64; 4]| {
+        build_model(ProblemSpec {
+            start: Some(start.into()),
+            ..forked.clone()
+        })
+    };
+    assert!(is_close(
+        from([1.0, 0.0, 0.0, 0.0]).xi(),
+        &[0.0, 0.25, 0.375, 0.375],
+        1e-14
+    ));
+    assert!(is_close(
+        from([0.0, 0.9, 0.1, 0.0]).xi(),
+        &[0.0, 0.9, 0.05, 0.05],
+        1e-14
+    ));
+    let warnings = [Sampling::Iid, Sampling::Trajectory]
+        .map(|sampling| from([1.0, 0.0, 0.0, 0.0]).list_warnings(sampling).len());
+    assert_eq!(
+        (warnings, periodic.list_warnings(Sampling::Trajectory).len()),
+        ([1, 2], 0)
+    );
 }
 
 /// A gambler's ruin: from the middle, the expected visits form a triangle and the value is linear.
@@ -101,39 +181,75 @@ fn a_long_corridor_has_its_closed_form() {
     let weights: Vec<_> = positions().map(|x| x.min(1000.0 - x) / 250_000.0).collect();
     let values: Vec<_> = positions().map(|x| x / 500.0 - 1.0).collect();
     assert!(is_close(model.xi(), &weights, 1e-10));
-    assert!(is_close(&model.value().into_iter().flatten().collect::<Vec<_>>(), &values, 1e-10));
+    assert!(is_close(
+        &model.value().into_iter().flatten().collect::<Vec<_>>(),
+        &values,
+        1e-10
+    ));
 }
 
 #[test]
 fn ignores_rewards_after_termination_and_unreachable_rows() {
-    let mut spec = ProblemSpec { start: Some(vec![1.0, 0.0]), ..build_chain(&[&[0.0, 1.0], &[0.0, 7.0]]) };
+    let mut spec = ProblemSpec {
+        start: Some(vec![1.0, 0.0]),
+        ..build_chain(&[&[0.0, 1.0], &[0.0, 7.0]])
+    };
     get_transitions(&mut spec)[1].terminated = true;
     spec.behaviour[1].clear();
     let model = build_model(spec);
-    assert_eq!((model.value(), model.xi()), (vec![Some(1.0), None], [1.0, 0.0].as_slice()));
+    assert_eq!(
+        (model.value(), model.xi()),
+        (vec![Some(1.0), None], [1.0, 0.0].as_slice())
+    );
 }
 
 fn list_sound_verdicts(model: Model) -> Vec<(Verdict, bool)> {
-    let verify =
-        Verify { families: vec![BoundFamily::Sound], steps: vec![300_000], runs: 96, ..Verify::new(vec![model]) };
-    verify.run(&()).unwrap().checks.iter().map(|check| (check.verdict, check.informative)).collect()
+    let verify = Verify {
+        families: vec![BoundFamily::Sound],
+        steps: vec![300_000],
+        runs: 96,
+        ..Verify::new(vec![model])
+    };
+    verify
+        .run(&())
+        .unwrap()
+        .checks
+        .iter()
+        .map(|check| (check.verdict, check.informative))
+        .collect()
 }
 
 #[test]
 fn redundant_features_and_changes_of_scale_change_nothing() {
     let original = build_model(build_walk());
-    let redundant =
-        |spec: &mut _| get_features(spec).iter_mut().for_each(|row| row.extend([row[0], 0.0, row[1] - row[2]]));
-    let large = |spec: &mut _| get_features(spec).iter_mut().flatten().for_each(|x| *x *= 1e6);
+    let redundant = |spec: &mut _| {
+        get_features(spec)
+            .iter_mut()
+            .for_each(|row| row.extend([row[0], 0.0, row[1] - row[2]]))
+    };
+    let large = |spec: &mut _| {
+        get_features(spec)
+            .iter_mut()
+            .flatten()
+            .for_each(|x| *x *= 1e6)
+    };
     let uneven = |spec: &mut _| get_features(spec).iter_mut().for_each(|row| row[1] *= 1e7);
     let model = build_model(modify_spec(modify_spec(build_walk(), uneven), |spec| {
-        get_features(spec).iter_mut().for_each(|row| row.push(row[0]))
+        get_features(spec)
+            .iter_mut()
+            .for_each(|row| row.push(row[0]))
     }));
     assert!(
         model.rank() == 3
-            && (model.fixed_point_error().unwrap() / original.fixed_point_error().unwrap() - 1.0).abs() < 1e-9
+            && (model.fixed_point_error().unwrap() / original.fixed_point_error().unwrap() - 1.0)
+                .abs()
+                < 1e-9
     );
-    let small = |spec: &mut _| get_transitions(spec).iter_mut().for_each(|transition| transition.reward *= 1e-6);
+    let small = |spec: &mut _| {
+        get_transitions(spec)
+            .iter_mut()
+            .for_each(|transition| transition.reward *= 1e-6)
+    };
     for (spec, scale) in [
         (modify_spec(build_walk(), redundant), 1.0),
         (modify_spec(build_walk(), large), 1.0),
@@ -142,7 +258,10 @@ fn redundant_features_and_changes_of_scale_change_nothing() {
         let model = build_model(spec);
         assert_eq!(model.rank(), 3);
         assert!(
-            (model.fixed_point_error().unwrap() / original.fixed_point_error().unwrap() / scale - 1.0).abs() < 1e-9
+            (model.fixed_point_error().unwrap() / original.fixed_point_error().unwrap() / scale
+                - 1.0)
+                .abs()
+                < 1e-9
         );
         assert_eq!(list_sound_verdicts(model), [(Verdict::Confirmed, true); 3]);
     }
@@ -152,23 +271,44 @@ fn redundant_features_and_changes_of_scale_change_nothing() {
 #[test]
 fn without_a_fixed_point_only_the_gap_has_a_bound() {
     for (gamma, weight) in [(2.0 / 3.0, 0.8), (0.5, 1.0)] {
-        let (features, state_weights) =
-            (FeatureSpec::Rows(vec![vec![1.0], vec![2.0]]), Some(vec![weight, 1.0 - weight]));
-        let model =
-            build_model(ProblemSpec { gamma, features, state_weights, ..build_chain(&[&[0.0, 1.0], &[0.0, 1.0]]) });
-        let guarantee = Analysis::new(&model).unwrap().sound(Method::Gtd2, 0.05).guarantee(1e6).unwrap();
+        let (features, state_weights) = (
+            FeatureSpec::Rows(vec![vec![1.0], vec![2.0]]),
+            Some(vec![weight, 1.0 - weight]),
+        );
+        let model = build_model(ProblemSpec {
+            gamma,
+            features,
+            state_weights,
+            ..build_chain(&[&[0.0, 1.0], &[0.0, 1.0]])
+        });
+        let guarantee = Analysis::new(&model)
+            .unwrap()
+            .sound(Method::Gtd2, 0.05)
+            .guarantee(1e6)
+            .unwrap();
         assert_eq!(model.theta_star(), None);
         assert_eq!(
             [guarantee.residual, guarantee.rmspbe, guarantee.value_error],
             [Err(Assumption::FixedPoint.into()); 3]
         );
-        assert!(list_sound_verdicts(model).iter().all(|&(verdict, _)| verdict == Verdict::Confirmed));
+        assert!(
+            list_sound_verdicts(model)
+                .iter()
+                .all(|&(verdict, _)| verdict == Verdict::Confirmed)
+        );
     }
 }
 
 #[test]
 fn rejects_sizes_past_the_limits_before_allocating() {
-    for name in ["random:states=1000000000000", "random:features=9999999999", "random:states=20000,actions=1000"] {
-        assert!(matches!(Problem::load(name), Err(gtd_sim::Error::TooLarge { .. })), "{name}");
+    for name in [
+        "random:states=1000000000000",
+        "random:features=9999999999",
+        "random:states=20000,actions=1000",
+    ] {
+        assert!(
+            matches!(Problem::load(name), Err(gtd_sim::Error::TooLarge { .. })),
+            "{name}"
+        );
     }
 }

@@ -23,7 +23,8 @@ impl Progress for UpdateCounter {
         self.completed.fetch_add(updates, Relaxed);
     }
     fn is_cancelled(&self) -> bool {
-        self.max_updates.is_some_and(|maximum| self.completed.load(Relaxed) >= maximum)
+        self.max_updates
+            .is_some_and(|maximum| self.completed.load(Relaxed) >= maximum)
     }
 }
 
@@ -32,11 +33,25 @@ fn create_requests(steps: u64) -> [(Request, u64); 3] {
     let model = Model::load("boyan").unwrap();
     let create_sweep = |name: &str| {
         let sweep = Compare::new(model.clone(), vec![name.parse().unwrap()]);
-        Request::Compare(Box::new(Compare { alphas: vec![0.01, 0.02], steps, every: steps, runs: 3, ..sweep }))
+        Request::Compare(Box::new(Compare {
+            alphas: vec![0.01, 0.02],
+            steps,
+            every: steps,
+            runs: 3,
+            ..sweep
+        }))
     };
-    let verify =
-        Verify { families: vec![BoundFamily::Sound], steps: vec![steps], runs: 3, ..Verify::new(vec![model.clone()]) };
-    [(Request::Verify(verify), 9), (create_sweep("td"), 9), (create_sweep("lstd"), 6)]
+    let verify = Verify {
+        families: vec![BoundFamily::Sound],
+        steps: vec![steps],
+        runs: 3,
+        ..Verify::new(vec![model.clone()])
+    };
+    [
+        (Request::Verify(verify), 9),
+        (create_sweep("td"), 9),
+        (create_sweep("lstd"), 6),
+    ]
 }
 
 #[test]
@@ -44,7 +59,13 @@ fn reports_every_update_once() {
     for (request, updates_per_step) in create_requests(70_001) {
         let counter = UpdateCounter::default();
         request.run(&counter).unwrap();
-        assert_eq!([counter.expected.into_inner(), counter.completed.into_inner()], [70_001 * updates_per_step; 2]);
+        assert_eq!(
+            [
+                counter.expected.into_inner(),
+                counter.completed.into_inner()
+            ],
+            [70_001 * updates_per_step; 2]
+        );
     }
 }
 
@@ -52,10 +73,20 @@ fn reports_every_update_once() {
 #[test]
 fn cancels_within_a_run_and_writes_no_shard() {
     for (request, _) in create_requests(1_000_000_000_000) {
-        let create_counter = || UpdateCounter { max_updates: Some(1), ..Default::default() };
-        assert!(matches!(request.run(&create_counter()), Err(Error::Cancelled)));
+        let create_counter = || UpdateCounter {
+            max_updates: Some(1),
+            ..Default::default()
+        };
+        assert!(matches!(
+            request.run(&create_counter()),
+            Err(Error::Cancelled)
+        ));
         let directory = tempfile::TempDir::new().unwrap();
-        let written = request.write_shard(Shard::new(0, 1).unwrap(), directory.path(), &create_counter());
+        let written = request.write_shard(
+            Shard::new(0, 1).unwrap(),
+            directory.path(),
+            &create_counter(),
+        );
         assert!(matches!(written, Err(Error::Cancelled)));
         assert_eq!(std::fs::read_dir(&directory).unwrap().count(), 0);
     }

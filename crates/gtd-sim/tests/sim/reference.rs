@@ -36,9 +36,16 @@ fn compute_quantities(model: &Model) -> Value {
         "theta_star_norm": dot(theta, theta).sqrt(),
         "start_rmspbe": model.rmspbe(&model.problem().initial_theta()),
     });
-    for (name, method) in [("gtd", Method::Gtd), ("gtd2", Method::Gtd2), ("gtd2-mp", Method::Gtd2Mp)] {
-        quantities["sound"][name] =
-            serialize_guarantee(model, method, analysis.sound(method, 0.05).guarantee(1e6).unwrap());
+    for (name, method) in [
+        ("gtd", Method::Gtd),
+        ("gtd2", Method::Gtd2),
+        ("gtd2-mp", Method::Gtd2Mp),
+    ] {
+        quantities["sound"][name] = serialize_guarantee(
+            model,
+            method,
+            analysis.sound(method, 0.05).guarantee(1e6).unwrap(),
+        );
         let published = analysis.published(method, 0.05);
         if let Ok(guarantee) = published.guarantee(1e6) {
             let entry = &mut quantities["published"][name];
@@ -51,20 +58,49 @@ fn compute_quantities(model: &Model) -> Value {
 }
 
 /// To `relative`, or to `absolute` where the true value is 0. Returns the number of values compared.
-pub fn assert_values_close(actual: &Value, expected: &Value, path: &str, relative: f64, absolute: f64) -> usize {
+pub fn assert_values_close(
+    actual: &Value,
+    expected: &Value,
+    path: &str,
+    relative: f64,
+    absolute: f64,
+) -> usize {
     let compare_child = |actual, expected, key: &dyn std::fmt::Display| {
-        assert_values_close(actual, expected, &format!("{path}.{key}"), relative, absolute)
+        assert_values_close(
+            actual,
+            expected,
+            &format!("{path}.{key}"),
+            relative,
+            absolute,
+        )
     };
     match expected {
-        Value::Object(fields) => fields.iter().map(|(key, field)| compare_child(&actual[key], field, key)).sum(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, field)| compare_child(&actual[key], field, key))
+            .sum(),
         Value::Array(items) => {
             assert_eq!(actual.as_array().unwrap().len(), items.len(), "{path}");
-            items.iter().enumerate().map(|(key, item)| compare_child(&actual[key], item, &key)).sum()
+            items
+                .iter()
+                .enumerate()
+                .map(|(key, item)| compare_child(&actual[key], item, &key))
+                .sum()
         }
         Value::Number(number) => {
-            let (actual, expected) = (actual.as_f64().unwrap_or(f64::NAN), number.as_f64().unwrap());
-            let tolerance = if expected.abs() < 1e-12 { absolute } else { relative * expected.abs() };
-            assert!((actual - expected).abs() <= tolerance, "{path}: {actual}, not {expected}");
+            let (actual, expected) = (
+                actual.as_f64().unwrap_or(f64::NAN),
+                number.as_f64().unwrap(),
+            );
+            let tolerance = if expected.abs() < 1e-12 {
+                absolute
+            } else {
+                relative * expected.abs()
+            };
+            assert!(
+                (actual - expected).abs() <= tolerance,
+                "{path}: {actual}, not {expected}"
+            );
             1
         }
         _ => {
@@ -88,12 +124,14 @@ fn built_in_problems_equal_their_files() {
     let serialize_problem = |problem: Problem| {
         let mut spec = json!(problem.get_spec());
         spec["start"] = json!(problem.start());
-        spec["features"] = (0..problem.states()).map(|state| json!(problem.features_of(state))).collect();
+        spec["features"] = (0..problem.states())
+            .map(|state| json!(problem.features_of(state)))
+            .collect();
         spec
     };
     for name in Problem::list_standard_suite().chain(["kolter", "errata-step"]) {
-        let [built, file] =
-            [name.to_owned(), get_problem_path(name)].map(|source| serialize_problem(Problem::load(&source).unwrap()));
+        let [built, file] = [name.to_owned(), get_problem_path(name)]
+            .map(|source| serialize_problem(Problem::load(&source).unwrap()));
         assert_eq!(
             assert_values_close(&built, &file, name, 1e-14, 0.0),
             assert_values_close(&file, &built, name, 1e-14, 0.0)
@@ -108,8 +146,20 @@ fn four_rooms_tasks_match_the_reference() {
         let model = Model::load(&format!("four-rooms:task={task}")).unwrap();
         let (mut actual, state_count) = (json!(model.summarize()), model.problem().states());
         (actual["task"], actual["state_count"]) = (task.into(), state_count.into());
-        assert_eq!(assert_values_close(&actual, expected, "four-rooms", 1e-10, 0.0), 6);
-        assert!(gtd_testkit::is_close(model.xi(), &vec![1.0 / state_count as f64; state_count], 1e-12));
+        assert_eq!(
+            assert_values_close(&actual, expected, "four-rooms", 1e-10, 0.0),
+            6
+        );
+        assert!(gtd_testkit::is_close(
+            model.xi(),
+            &vec![1.0 / state_count as f64; state_count],
+            1e-12
+        ));
     }
-    assert!(Problem::load("four-rooms:task=8").unwrap_err().to_string().contains("between 0 and 7"));
+    assert!(
+        Problem::load("four-rooms:task=8")
+            .unwrap_err()
+            .to_string()
+            .contains("between 0 and 7")
+    );
 }

@@ -10,18 +10,24 @@ use crate::{build_model, convert_step};
 
 /// On- and off-policy, and with more features than states too.
 fn generate_models(features: std::ops::Range<usize>) -> impl Strategy<Value = Model> {
-    (1..6_usize, features, 0.0..0.99, any::<bool>(), any::<u64>()).prop_map(|(states, d, gamma, is_on_policy, seed)| {
-        let mut spec = builtin::random(states, 2, 3, d, seed);
-        spec.gamma = gamma;
-        if is_on_policy {
-            spec.target = spec.behaviour.clone();
-        }
-        build_model(spec)
-    })
+    (1..6_usize, features, 0.0..0.99, any::<bool>(), any::<u64>()).prop_map(
+        |(states, d, gamma, is_on_policy, seed)| {
+            let mut spec = builtin::random(states, 2, 3, d, seed);
+            spec.gamma = gamma;
+            if is_on_policy {
+                spec.target = spec.behaviour.clone();
+            }
+            build_model(spec)
+        },
+    )
 }
 
 fn generate_methods() -> impl Strategy<Value = (&'static str, Method)> {
-    select(vec![("gtd", Method::Gtd), ("gtd2", Method::Gtd2), ("gtd2-mp", Method::Gtd2Mp)])
+    select(vec![
+        ("gtd", Method::Gtd),
+        ("gtd2", Method::Gtd2),
+        ("gtd2-mp", Method::Gtd2Mp),
+    ])
 }
 
 fn generate_powers_of_ten(exponents: std::ops::Range<f64>) -> impl Strategy<Value = f64> {
@@ -29,7 +35,12 @@ fn generate_powers_of_ten(exponents: std::ops::Range<f64>) -> impl Strategy<Valu
 }
 
 fn create_design(radius_theta: f64, radius_y: f64) -> Design {
-    Design { alpha_theta: 1.0, alpha_y: 1.0, radius_theta, radius_y }
+    Design {
+        alpha_theta: 1.0,
+        alpha_y: 1.0,
+        radius_theta,
+        radius_y,
+    }
 }
 
 fn project_vector(vector: Vec<f64>, radius: f64) -> Vec<f64> {

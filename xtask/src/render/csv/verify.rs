@@ -16,9 +16,30 @@ pub fn write_verification(result: &Verification, out: &mut dyn Write) -> std::io
     )?;
     let rows = result.checks.iter().flat_map(|check| {
         check.measures.iter().map(move |m| {
-            let key = (escape_spreadsheet_text(&check.problem), &check.algorithm, check.bound, check.steps, check.runs);
-            let design = (check.delta, check.alpha_theta, check.alpha_y, check.radius_theta, check.radius_y);
-            let statistics = (m.bound, m.informative, m.start, m.mean, m.quantile, m.max, m.rms, m.predicted_rms);
+            let key = (
+                escape_spreadsheet_text(&check.problem),
+                &check.algorithm,
+                check.bound,
+                check.steps,
+                check.runs,
+            );
+            let design = (
+                check.delta,
+                check.alpha_theta,
+                check.alpha_y,
+                check.radius_theta,
+                check.radius_y,
+            );
+            let statistics = (
+                m.bound,
+                m.informative,
+                m.start,
+                m.mean,
+                m.quantile,
+                m.max,
+                m.rms,
+                m.predicted_rms,
+            );
             (
                 key,
                 design,

@@ -8,7 +8,8 @@ use super::page::{Page, build_page, render_plots, render_table};
 use super::plot::{Plot, Series, Stroke};
 use crate::render::format::{format_3_digits, format_count};
 use crate::render::text::fit::{
-    SettingFormat, describe_uncovered, list_estimates, list_notes, tabulate_diagnostics, tabulate_estimates,
+    SettingFormat, describe_uncovered, list_estimates, list_notes, tabulate_diagnostics,
+    tabulate_estimates,
 };
 
 const BAR_WIDTH: f64 = 360.0;
@@ -35,12 +36,21 @@ fn render_bar(extent: Option<[f64; 2]>, thickness: u32, marker: Option<f64>) -> 
 fn render_intervals(fit: &Fit) -> Markup {
     let mut estimates = list_estimates(fit);
     estimates.retain(|&(_, estimate)| {
-        !std::ptr::eq(estimate, &fit.difference) && (estimate.value.is_some() || estimate.interval.is_some())
+        !std::ptr::eq(estimate, &fit.difference)
+            && (estimate.value.is_some() || estimate.interval.is_some())
     });
-    let list_figures = |estimate: &Estimate| estimate.value.into_iter().chain(estimate.interval.into_iter().flatten());
-    let figures = estimates.iter().flat_map(|(_, estimate)| list_figures(estimate));
-    let (low, high) =
-        figures.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), figure| (low.min(figure), high.max(figure)));
+    let list_figures = |estimate: &Estimate| {
+        estimate
+            .value
+            .into_iter()
+            .chain(estimate.interval.into_iter().flatten())
+    };
+    let figures = estimates
+        .iter()
+        .flat_map(|(_, estimate)| list_figures(estimate));
+    let (low, high) = figures.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), figure| {
+        (low.min(figure), high.max(figure))
+    });
     let to_share = |figure: f64| (figure - low) / (high - low);
     html! {
         @if low < high {
@@ -58,18 +68,33 @@ fn render_intervals(fit: &Fit) -> Markup {
 fn plot_effective_sample_sizes(fit: &Fit) -> Result<Option<String>> {
     let (profile, cut_step) = (&fit.weight_profile, fit.diagnostics.cut_step);
     // Far past the cut the curve shows nothing more.
-    let step_count =
-        profile.effective_sample_sizes.len().min(cut_step.map_or(usize::MAX, |step| 3 * step as usize + 10));
-    let Some(&first_size) = profile.effective_sample_sizes.first().filter(|_| step_count > 1) else { return Ok(None) };
+    let step_count = profile
+        .effective_sample_sizes
+        .len()
+        .min(cut_step.map_or(usize::MAX, |step| 3 * step as usize + 10));
+    let Some(&first_size) = profile
+        .effective_sample_sizes
+        .first()
+        .filter(|_| step_count > 1)
+    else {
+        return Ok(None);
+    };
     let make_series = |label: String, colour, stroke, points: Vec<(f64, f64)>| Series {
         label,
         colour,
         stroke,
-        points: points.into_iter().map(|(step, size)| [step, size, size, size]).collect(),
+        points: points
+            .into_iter()
+            .map(|(step, size)| [step, size, size, size])
+            .collect(),
     };
     let steps = (0..step_count).step_by(step_count.div_ceil(MAX_CURVE_POINTS));
-    let curve = steps.map(|step| (step as f64, profile.effective_sample_sizes[step].max(1.0))).collect();
-    let threshold = [0, step_count - 1].map(|step| (step as f64, profile.min_effective_sample_size)).into();
+    let curve = steps
+        .map(|step| (step as f64, profile.effective_sample_sizes[step].max(1.0)))
+        .collect();
+    let threshold = [0, step_count - 1]
+        .map(|step| (step as f64, profile.min_effective_sample_size))
+        .into();
     let mut series = vec![
         make_series("effective size".into(), 0, Stroke::Solid, curve),
         make_series("least allowed".into(), 7, Stroke::Dotted, threshold),
@@ -96,7 +121,8 @@ fn render_histogram(bins: &[RatioBin]) -> Markup {
     let (zeros, positives) = bins.split_at(usize::from(bins[0].high == 0.0));
     // Adjacent bins are merged by the power of two that they fall in, or by the power of four, and so on.
     let merge_bins = |octaves: f64| {
-        let groups = positives.chunk_by(|a, b| (a.low.log2() / octaves).floor() == (b.low.log2() / octaves).floor());
+        let groups = positives
+            .chunk_by(|a, b| (a.low.log2() / octaves).floor() == (b.low.log2() / octaves).floor());
         groups
             .map(|group| RatioBin {
                 high: group[group.len() - 1].high,
@@ -110,7 +136,12 @@ fn render_histogram(bins: &[RatioBin]) -> Markup {
         .into_iter()
         .find(|merged| merged.len() <= MAX_HISTOGRAM_ROWS)
         .unwrap_or_default();
-    let max_count = zeros.iter().chain(&merged).map(|bin| bin.row_count).max().unwrap_or(1) as f64;
+    let max_count = zeros
+        .iter()
+        .chain(&merged)
+        .map(|bin| bin.row_count)
+        .max()
+        .unwrap_or(1) as f64;
     html! {
         .scroll { table {
             tr { th { "ratio" } th.r { "rows" } th {} }
@@ -127,7 +158,10 @@ fn render_histogram(bins: &[RatioBin]) -> Markup {
 
 /// The page for the log called `log_name`.
 pub fn render_report(fit: &Fit, log_name: &str, format_settings: SettingFormat) -> Result<Page> {
-    let (plot, bins) = (plot_effective_sample_sizes(fit)?, &fit.weight_profile.ratio_bins);
+    let (plot, bins) = (
+        plot_effective_sample_sizes(fit)?,
+        &fit.weight_profile.ratio_bins,
+    );
     let body = html! {
         .facts { div { (render_table(&tabulate_estimates(fit))) } div { (render_intervals(fit)) } }
         @for note in list_notes(fit, format_settings) { p { (note) } }
@@ -148,5 +182,9 @@ pub fn render_report(fit: &Fit, log_name: &str, format_settings: SettingFormat) 
         h2 { "The log" }
         (render_table(&tabulate_diagnostics(fit)))
     };
-    Ok(build_page(&format!("Policy values from {log_name}"), body, plot))
+    Ok(build_page(
+        &format!("Policy values from {log_name}"),
+        body,
+        plot,
+    ))
 }

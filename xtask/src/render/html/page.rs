@@ -25,11 +25,19 @@ pub(super) fn build_page(title: &str, body: Markup, first_plot: Option<String>) 
             body { h1 { (title) } (body) }
         }
     };
-    Page { html: page.into_string(), first_plot }
+    Page {
+        html: page.into_string(),
+        first_plot,
+    }
 }
 
 pub(super) fn render_table(table: &Table) -> Markup {
-    let classes = || table.alignments.chars().map(|alignment| (alignment == 'r').then_some("r"));
+    let classes = || {
+        table
+            .alignments
+            .chars()
+            .map(|alignment| (alignment == 'r').then_some("r"))
+    };
     html! {
         .scroll {
             table {

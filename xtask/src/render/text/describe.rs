@@ -20,7 +20,10 @@ pub fn build_summary_table(summary: &Summary) -> Table {
         ("C's least non-zero eigenvalue ν", Some(summary.nu)),
         ("C's largest eigenvalue τ_C", Some(summary.tau_c)),
         ("value from the start", Some(summary.start_value)),
-        ("approximation error ‖V − ΠV‖", Some(summary.approximation_error)),
+        (
+            "approximation error ‖V − ΠV‖",
+            Some(summary.approximation_error),
+        ),
         ("fixed-point error ‖V − Φθ*‖", summary.fixed_point_error),
     ] {
         table.push([&label, &format_6_digits(value)]);
@@ -30,8 +33,19 @@ pub fn build_summary_table(summary: &Summary) -> Table {
 
 /// The summary, and the first states and features.
 pub fn render_description(description: &Description) -> String {
-    let Description { summary, xi, b, theta_star, value, fixed_point_value, reasons, .. } = description;
-    let format_entry = |vector: &Option<Vec<f64>>, index: usize| format_6_digits(vector.as_ref().map(|v| v[index]));
+    let Description {
+        summary,
+        xi,
+        b,
+        theta_star,
+        value,
+        fixed_point_value,
+        reasons,
+        ..
+    } = description;
+    let format_entry = |vector: &Option<Vec<f64>>, index: usize| {
+        format_6_digits(vector.as_ref().map(|v| v[index]))
+    };
     let mut states = Table::new(&["state", "weight ξ", "value V", "fixed point Φθ*"], "rrrr");
     for state in 0..summary.states.min(MAX_ROWS) {
         states.push([
@@ -43,10 +57,23 @@ pub fn render_description(description: &Description) -> String {
     }
     let mut features = Table::new(&["feature", "θ*", "b"], "rrr");
     for (feature, &b) in b.iter().enumerate().take(MAX_ROWS) {
-        features.push([&feature, &format_entry(theta_star, feature), &format_6_digits(b)]);
+        features.push([
+            &feature,
+            &format_entry(theta_star, feature),
+            &format_6_digits(b),
+        ]);
     }
-    let notes: String = reasons.iter().map(|reason| wrap_paragraph(&format!("Note: {reason}."))).collect();
-    let omitted = if summary.states.max(summary.features) > MAX_ROWS { "every state and feature, and " } else { "" };
+    let notes: String = reasons
+        .iter()
+        .map(|reason| wrap_paragraph(&format!("Note: {reason}.")))
+        .collect();
+    let omitted = if summary.states.max(summary.features) > MAX_ROWS {
+        "every state and feature, and "
+    } else {
+        ""
+    };
     let (title, summary) = (wrap_paragraph(&summary.name), build_summary_table(summary));
-    format!("{title}{summary}\n{states}\n{features}\n{notes}The JSON has {omitted}the matrices A and C.")
+    format!(
+        "{title}{summary}\n{states}\n{features}\n{notes}The JSON has {omitted}the matrices A and C."
+    )
 }

@@ -13,7 +13,8 @@ use crate::rule::RuleVisitor;
 use crate::state::State;
 use crate::store::numerics::is_state_finite;
 use crate::update::{
-    Block, PerBlock, RecurrentState, Sample, SimdJob, SimdVector, StepParameters, Update, compute_update,
+    Block, PerBlock, RecurrentState, Sample, SimdJob, SimdVector, StepParameters, Update,
+    compute_update,
 };
 use crate::{Float, Number, Rule};
 
@@ -57,7 +58,9 @@ impl<T: Float, R: Rule> SimdJob for ChunkJob<'_, '_, T, R> {
         let has_traces = rule.allows_traces() && chunk.state.has_traces();
         let allows_lookahead = !rule.uses_midpoint() && chunk.state.has_constant_step_sizes();
         match chunk.trace.len().div_ceil(SimdVector::<S, T>::LANES) {
-            _ if has_traces => chunk.try_steps::<S, R, FusedPasses<S, T, true>, MAX_VECTOR_COUNT>(simd, rule),
+            _ if has_traces => {
+                chunk.try_steps::<S, R, FusedPasses<S, T, true>, MAX_VECTOR_COUNT>(simd, rule)
+            }
             1 if allows_lookahead => chunk.try_steps::<S, R, LookaheadPasses<_, 1>, 1>(simd, rule),
             2 if allows_lookahead => chunk.try_steps::<S, R, LookaheadPasses<_, 2>, 2>(simd, rule),
             _ => chunk.try_steps::<S, R, FusedPasses<S, T, false>, MAX_VECTOR_COUNT>(simd, rule),
@@ -113,23 +116,45 @@ impl<'a, S: Simd, T: Float, R: Rule> StepLoop<'a, '_, S, T, R> {
         workspace: &mut Workspace<S, T, CAPACITY>,
         step: usize,
     ) {
-        let (simd, rule, row, mut parameters) = (self.simd, &self.rule, self.get_row(step), self.parameters);
+        let (simd, rule, row, mut parameters) =
+            (self.simd, &self.rule, self.get_row(step), self.parameters);
         if !P::IS_UNROLLED {
             parameters.step_sizes = self.get_step_sizes(step);
         }
-        let sum_weights = if SUM { Some((self.get_step_sizes(step - 1), parameters.step_sizes)) } else { None };
+        let sum_weights = if SUM {
+            Some((self.get_step_sizes(step - 1), parameters.step_sizes))
+        } else {
+            None
+        };
         let products = passes.run_pass::<R>(workspace, &self.update, row, sum_weights);
         let sample = Sample {
             reward: SimdVector::splat(simd, self.scalars.rewards[step]),
             discount: row.discount,
             rho: SimdVector::splat(simd, self.scalars.rho[step]),
-            behaviour_probability: SimdVector::splat(simd, self.scalars.behaviour_probabilities[step]),
+            behaviour_probability: SimdVector::splat(
+                simd,
+                self.scalars.behaviour_probabilities[step],
+            ),
         };
         let (recurrent, is_projected) = (&mut self.recurrent, rule.uses_midpoint());
         self.update = if const { P::TRACES } {
-            compute_update::<R, _, true>(rule, &parameters, sample, &products, recurrent, is_projected)
+            compute_update::<R, _, true>(
+                rule,
+                &parameters,
+                sample,
+                &products,
+                recurrent,
+                is_projected,
+            )
         } else {
-            compute_update::<R, _, false>(rule, &parameters, sample, &products, recurrent, is_projected)
+            compute_update::<R, _, false>(
+                rule,
+                &parameters,
+                sample,
+                &products,
+                recurrent,
+                is_projected,
+            )
         };
         if let Some(output) = self.td_errors.get_mut(step) {
             *output = self.update.td_error.0[0];
@@ -145,7 +170,10 @@ impl<'a, S: Simd, T: Float, R: Rule> StepLoop<'a, '_, S, T, R> {
 
 #[inline(always)]
 fn splat_blocks<S: Simd, T: Float>(simd: S, values: PerBlock<T>) -> PerBlock<SimdVector<S, T>> {
-    PerBlock { theta: SimdVector::splat(simd, values.theta), y: SimdVector::splat(simd, values.y) }
+    PerBlock {
+        theta: SimdVector::splat(simd, values.theta),
+        y: SimdVector::splat(simd, values.y),
+    }
 }
 
 /// The lane-wise results of a chunk.
@@ -167,14 +195,23 @@ impl<S: Simd, T: Float> Outcome<SimdVector<S, T>> {
         let recurrent = RecurrentState {
             // Multiplying by 0 propagates a NaN from an overflow in a projection.
             squared_norms: PerBlock {
-                theta: recurrent.squared_norms.theta.mul_add(zero, self.squared_norms.theta).reduce_sum(),
-                y: recurrent.squared_norms.y.mul_add(zero, self.squared_norms.y).reduce_sum(),
+                theta: recurrent
+                    .squared_norms
+                    .theta
+                    .mul_add(zero, self.squared_norms.theta)
+                    .reduce_sum(),
+                y: recurrent
+                    .squared_norms
+                    .y
+                    .mul_add(zero, self.squared_norms.y)
+                    .reduce_sum(),
             },
             trace_decay: recurrent.trace_decay.0[0],
             follow_on: recurrent.follow_on.0[0],
         };
         let bounds = self.max_squared_norms.map(SimdVector::reduce_sum);
-        let is_inside = self.is_projected || (bounds.theta <= squared_radii.theta && bounds.y <= squared_radii.y);
+        let is_inside = self.is_projected
+            || (bounds.theta <= squared_radii.theta && bounds.y <= squared_radii.y);
         // Squaring leaves a wide margin, so that single steps decide every case that is near an overflow.
         let largest = bounds.theta + bounds.y + self.max_squared_trace.reduce_sum();
         (is_inside && is_state_finite(&recurrent, largest * largest)).then_some(recurrent)
@@ -190,13 +227,23 @@ impl<'a, T: Float> Chunk<'a, T> {
         rule: R,
     ) -> bool {
         let (feature_count, lanes) = (self.trace.len(), SimdVector::<S, T>::LANES);
-        let vector_count = if P::IS_UNROLLED { CAPACITY } else { feature_count.div_ceil(lanes) };
+        let vector_count = if P::IS_UNROLLED {
+            CAPACITY
+        } else {
+            feature_count.div_ceil(lanes)
+        };
         let mut workspace = Workspace::new(simd, feature_count);
         self.load_records(simd, &mut workspace.records[..vector_count]);
 
-        let (step_count, parameters, recurrent) =
-            (self.scalars.rewards.len(), self.state.parameters, self.state.recurrent);
-        let (zero, is_averaged) = (SimdVector::splat(simd, T::default()), self.state.options.is_averaged);
+        let (step_count, parameters, recurrent) = (
+            self.scalars.rewards.len(),
+            self.state.parameters,
+            self.state.recurrent,
+        );
+        let (zero, is_averaged) = (
+            SimdVector::splat(simd, T::default()),
+            self.state.options.is_averaged,
+        );
         let mut steps = StepLoop {
             simd,
             rule,
@@ -236,7 +283,8 @@ impl<'a, T: Float> Chunk<'a, T> {
                 }
             }
         }
-        let squared_norms = passes.finish_passes::<R>(&mut workspace, &steps.update, steps.parameters.step_sizes);
+        let squared_norms =
+            passes.finish_passes::<R>(&mut workspace, &steps.update, steps.parameters.step_sizes);
 
         let outcome = Outcome {
             recurrent: steps.recurrent,
@@ -259,7 +307,10 @@ impl<'a, T: Float> Chunk<'a, T> {
         simd.vectorize(
             #[inline(always)]
             || {
-                let Some(recurrent) = outcome.validate_state(self.state.parameters.squared_radii) else { return false };
+                let Some(recurrent) = outcome.validate_state(self.state.parameters.squared_radii)
+                else {
+                    return false;
+                };
                 self.state.recurrent = recurrent;
                 self.store_records(simd, records);
                 true
@@ -277,7 +328,8 @@ impl<'a, T: Float> Chunk<'a, T> {
                     let offset = index * SimdVector::<S, T>::LANES;
                     record.trace = SimdVector::load_padded(simd, &self.trace[offset..]);
                     for block in Block::ALL {
-                        record.weights[block] = SimdVector::load_padded(simd, &self.weights[block][offset..]);
+                        record.weights[block] =
+                            SimdVector::load_padded(simd, &self.weights[block][offset..]);
                     }
                 }
             },

@@ -29,19 +29,26 @@ impl<N: Number> Accumulators<N> {
         mut previous: BasisValues<N>,
         mut new: BasisValues<N>,
     ) {
-        let Record { weights: before, sums, trace } = *record;
+        let Record {
+            weights: before,
+            sums,
+            trace,
+        } = *record;
         if TRACES {
             previous.trace = trace;
             new.trace = previous.compute_next_trace(update.trace_decay, update.trace_gain);
             record.trace = new.trace;
             self.squared_trace = new.trace.mul_add(new.trace, self.squared_trace);
         }
-        let theta = update.theta.apply::<ThetaTerms<R, TRACES>>(before.theta, previous);
+        let theta = update
+            .theta
+            .apply::<ThetaTerms<R, TRACES>>(before.theta, previous);
         record.weights.theta = theta;
         self.squared_norms.theta = theta.mul_add(theta, self.squared_norms.theta);
         self.products.theta = new.mul_add(theta, self.products.theta);
         if let Some((first, second)) = sum_weights {
-            record.sums.theta = theta.mul_add(second.theta, before.theta.mul_add(first.theta, sums.theta));
+            record.sums.theta =
+                theta.mul_add(second.theta, before.theta.mul_add(first.theta, sums.theta));
         }
         if R::USES_Y {
             let y = update.y.apply::<YTerms<TRACES>>(before.y, previous);
@@ -66,20 +73,31 @@ impl<'a, S: Simd, T: Float, const TRACES: bool> FusedPasses<'a, S, T, TRACES> {
         sum_weights: SumWeights<SimdVector<S, T>>,
     ) -> Accumulators<SimdVector<S, T>> {
         let zero = row.discount.constant(-0.0);
-        let mut totals =
-            Accumulators { products: Products::splat(zero), squared_norms: PerBlock::splat(zero), squared_trace: zero };
+        let mut totals = Accumulators {
+            products: Products::splat(zero),
+            squared_norms: PerBlock::splat(zero),
+            squared_trace: zero,
+        };
         let records = &mut workspace.records[..row.phi.len() / SimdVector::<S, T>::LANES];
-        let (last, others) = records.split_last_mut().expect("a store has at least one feature");
+        let (last, others) = records
+            .split_last_mut()
+            .expect("a store has at least one feature");
         let tail = row.load_basis(others.len()).scale_by(workspace.tail_mask);
         totals.process_record::<R, TRACES>(last, (update, sum_weights), self.previous_tail, tail);
         for (index, record) in others.iter_mut().enumerate() {
             let previous = self.previous_row.load_basis(index);
-            totals.process_record::<R, TRACES>(record, (update, sum_weights), previous, row.load_basis(index));
+            totals.process_record::<R, TRACES>(
+                record,
+                (update, sum_weights),
+                previous,
+                row.load_basis(index),
+            );
         }
         (self.previous_row, self.previous_tail) = (row, tail);
         workspace.record_norms(totals.squared_norms);
         if TRACES {
-            workspace.max_squared_trace.0 = workspace.max_squared_trace.0.max(totals.squared_trace.0);
+            workspace.max_squared_trace.0 =
+                workspace.max_squared_trace.0.max(totals.squared_trace.0);
         }
         totals
     }
@@ -93,7 +111,10 @@ impl<'a, S: Simd, T: Float, const TRACES: bool, const CAPACITY: usize> Passes<'a
 
     #[inline(always)]
     fn new(_: &Workspace<S, T, CAPACITY>, row: Row<'a, S, T>) -> Self {
-        Self { previous_row: row, previous_tail: BasisValues::splat(row.discount.constant(0.0)) }
+        Self {
+            previous_row: row,
+            previous_tail: BasisValues::splat(row.discount.constant(0.0)),
+        }
     }
 
     #[inline(always)]
@@ -104,7 +125,9 @@ impl<'a, S: Simd, T: Float, const TRACES: bool, const CAPACITY: usize> Passes<'a
         row: Row<'a, S, T>,
         sum_weights: SumWeights<SimdVector<S, T>>,
     ) -> Products<SimdVector<S, T>> {
-        let products = self.process_row::<R, CAPACITY>(workspace, update, row, sum_weights).products;
+        let products = self
+            .process_row::<R, CAPACITY>(workspace, update, row, sum_weights)
+            .products;
         products.zip(
             &products,
             #[inline(always)]
@@ -120,6 +143,7 @@ impl<'a, S: Simd, T: Float, const TRACES: bool, const CAPACITY: usize> Passes<'a
         _: PerBlock<SimdVector<S, T>>,
     ) -> PerBlock<SimdVector<S, T>> {
         // The products are unused, so any row serves.
-        self.process_row::<R, CAPACITY>(workspace, update, self.previous_row, None).squared_norms
+        self.process_row::<R, CAPACITY>(workspace, update, self.previous_row, None)
+            .squared_norms
     }
 }

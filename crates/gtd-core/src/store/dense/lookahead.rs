@@ -27,9 +27,14 @@ impl<S: Simd, T: Float, const LENGTH: usize> LookaheadPasses<SimdVector<S, T>, L
     ) -> PerBlock<SimdVector<S, T>> {
         let mut squared_norms = PerBlock::splat(update.td_error.constant(-0.0));
         for index in 0..LENGTH {
-            let (before, previous, sums) =
-                (self.weights[index], self.previous[index], &mut workspace.records[index].sums);
-            let theta = update.theta.apply::<ThetaTerms<R, false>>(before.theta, previous);
+            let (before, previous, sums) = (
+                self.weights[index],
+                self.previous[index],
+                &mut workspace.records[index].sums,
+            );
+            let theta = update
+                .theta
+                .apply::<ThetaTerms<R, false>>(before.theta, previous);
             self.weights[index].theta = theta;
             squared_norms.theta = theta.mul_add(theta, squared_norms.theta);
             if is_summed {
@@ -62,7 +67,10 @@ impl<'a, S: Simd, T: Float, const LENGTH: usize> Passes<'a, S, T, LENGTH>
         for (copy, record) in weights.iter_mut().zip(&workspace.records) {
             *copy = record.weights;
         }
-        Self { weights, previous: [BasisValues::splat(zero); LENGTH] }
+        Self {
+            weights,
+            previous: [BasisValues::splat(zero); LENGTH],
+        }
     }
 
     #[inline(always)]
@@ -76,7 +84,8 @@ impl<'a, S: Simd, T: Float, const LENGTH: usize> Passes<'a, S, T, LENGTH>
         let zero = row.discount.constant(-0.0);
         // `basis` is unmasked, but each product has a factor whose padding lanes are 0.
         let mut basis = [BasisValues::splat(zero); LENGTH];
-        let (mut with_phi, mut with_difference) = (BasisValues::splat(zero), BasisValues::splat(zero));
+        let (mut with_phi, mut with_difference) =
+            (BasisValues::splat(zero), BasisValues::splat(zero));
         for (index, new) in basis.iter_mut().enumerate() {
             *new = row.load_basis(index);
             with_phi = self.previous[index].mul_add(new.phi, with_phi);
@@ -89,8 +98,9 @@ impl<'a, S: Simd, T: Float, const LENGTH: usize> Passes<'a, S, T, LENGTH>
             y_phi = new.phi.mul_add(weights.y, y_phi);
         }
         let mut products = Products::splat(zero);
-        products.theta.difference =
-            update.theta.apply::<ThetaTerms<R, false>>(sum_lanes(theta_difference), with_difference);
+        products.theta.difference = update
+            .theta
+            .apply::<ThetaTerms<R, false>>(sum_lanes(theta_difference), with_difference);
         products.y.phi = update.y.apply::<YTerms<false>>(sum_lanes(y_phi), with_phi);
 
         self.apply_update::<R>(workspace, update, sum_weights.is_some());
@@ -109,7 +119,10 @@ impl<'a, S: Simd, T: Float, const LENGTH: usize> Passes<'a, S, T, LENGTH>
         let squared_norms = self.apply_update::<R>(workspace, update, false);
         for (record, weights) in workspace.records.iter_mut().zip(self.weights) {
             record.weights = weights;
-            record.sums = PerBlock { theta: record.sums.theta * step_sizes.theta, y: record.sums.y * step_sizes.y };
+            record.sums = PerBlock {
+                theta: record.sums.theta * step_sizes.theta,
+                y: record.sums.y * step_sizes.y,
+            };
         }
         squared_norms
     }

@@ -3,7 +3,8 @@
 use fearless_simd::prelude::*;
 
 use crate::update::{
-    AffineUpdate, BasisValues, Block, PerBlock, Products, SimdVector, Terms, ThetaTerms, Update, YTerms,
+    AffineUpdate, BasisValues, Block, PerBlock, Products, SimdVector, Terms, ThetaTerms, Update,
+    YTerms,
 };
 use crate::{Float, Number, Rule};
 
@@ -33,7 +34,9 @@ impl<S: Simd, T: Float> Access<T> for SimdAccess<S> {
     }
     #[inline(always)]
     fn store(self, number: SimdVector<S, T>, values: &mut [T], offset: usize) {
-        number.0.store_slice(&mut values[offset..offset + SimdVector::<S, T>::LANES]);
+        number
+            .0
+            .store_slice(&mut values[offset..offset + SimdVector::<S, T>::LANES]);
     }
 }
 
@@ -77,12 +80,22 @@ pub struct Vectors<'a, T> {
 
 impl<T: Float> Vectors<'_, T> {
     #[inline(always)]
-    fn load_basis<A: Access<T>, const TRACES: bool>(&self, access: A, offset: usize) -> BasisValues<A::Number> {
+    fn load_basis<A: Access<T>, const TRACES: bool>(
+        &self,
+        access: A,
+        offset: usize,
+    ) -> BasisValues<A::Number> {
         let phi = access.load(self.phi, offset);
         BasisValues {
             phi,
-            difference: access.load(self.next_phi, offset).mul_add(access.splat(-self.discount), phi),
-            trace: if TRACES { access.load(self.trace, offset) } else { access.splat(T::default()) },
+            difference: access
+                .load(self.next_phi, offset)
+                .mul_add(access.splat(-self.discount), phi),
+            trace: if TRACES {
+                access.load(self.trace, offset)
+            } else {
+                access.splat(T::default())
+            },
         }
     }
 
@@ -120,7 +133,11 @@ impl<T: Float> Vectors<'_, T> {
                 offset += lanes;
                 while offset + 2 * lanes <= len {
                     self.accumulate_products::<_, TRACES>(SimdAccess(simd), offset, &mut even);
-                    self.accumulate_products::<_, TRACES>(SimdAccess(simd), offset + lanes, &mut odd);
+                    self.accumulate_products::<_, TRACES>(
+                        SimdAccess(simd),
+                        offset + lanes,
+                        &mut odd,
+                    );
                     offset += 2 * lanes;
                 }
                 if offset + lanes <= len {
@@ -161,7 +178,12 @@ impl<T: Float> Vectors<'_, T> {
             }
         } else {
             for vector in (0..len / lanes).rev() {
-                self.update_entries::<_, R, TRACES>(SimdAccess(simd), vector * lanes, update, weights);
+                self.update_entries::<_, R, TRACES>(
+                    SimdAccess(simd),
+                    vector * lanes,
+                    update,
+                    weights,
+                );
             }
         }
         for k in 0..lanes - 1 {
@@ -181,7 +203,8 @@ impl<T: Float> Vectors<'_, T> {
         weights: Option<IterateWeights<T>>,
     ) {
         let x = self.load_basis::<A, TRACES>(access, offset);
-        let select = |block: Block| weights.map(|weights| (weights.before[block], weights.after[block]));
+        let select =
+            |block: Block| weights.map(|weights| (weights.before[block], weights.after[block]));
         update_block::<ThetaTerms<R, TRACES>, _, _>(
             access,
             offset,
@@ -191,10 +214,20 @@ impl<T: Float> Vectors<'_, T> {
             (self.sum_theta, select(Block::Theta)),
         );
         if R::USES_Y {
-            update_block::<YTerms<TRACES>, _, _>(access, offset, x, &update.y, self.y, (self.sum_y, select(Block::Y)));
+            update_block::<YTerms<TRACES>, _, _>(
+                access,
+                offset,
+                x,
+                &update.y,
+                self.y,
+                (self.sum_y, select(Block::Y)),
+            );
         }
         if TRACES {
-            let (decay, gain) = (access.splat(update.trace_decay), access.splat(update.trace_gain));
+            let (decay, gain) = (
+                access.splat(update.trace_decay),
+                access.splat(update.trace_gain),
+            );
             access.store(x.compute_next_trace(decay, gain), self.trace, offset);
         }
     }
@@ -214,11 +247,19 @@ fn update_block<Used: Terms, T: Float, A: Access<T>>(
         |value| access.splat(value),
     );
     let before = access.load(block, offset);
-    let after = AffineUpdate { scale: access.splat(update.scale), coefficients }.apply::<Used>(before, x);
+    let after = AffineUpdate {
+        scale: access.splat(update.scale),
+        coefficients,
+    }
+    .apply::<Used>(before, x);
     access.store(after, block, offset);
     if let Some((weight_before, weight_after)) = weights {
         let with_before = before.mul_add(access.splat(weight_before), access.load(sum, offset));
-        access.store(after.mul_add(access.splat(weight_after), with_before), sum, offset);
+        access.store(
+            after.mul_add(access.splat(weight_after), with_before),
+            sum,
+            offset,
+        );
     }
 }
 
@@ -229,12 +270,22 @@ pub fn dot<S: Simd, T: Float>(simd: S, a: &[T], b: &[T]) -> T {
     let (mut a_blocks, mut b_blocks) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
     for (a, b) in a_blocks.by_ref().zip(b_blocks.by_ref()) {
         for (k, sum) in sums.iter_mut().enumerate() {
-            *sum = SimdAccess(simd).load(a, k * lanes).mul_add(SimdAccess(simd).load(b, k * lanes), *sum);
+            *sum = SimdAccess(simd)
+                .load(a, k * lanes)
+                .mul_add(SimdAccess(simd).load(b, k * lanes), *sum);
         }
     }
     let block_end = a.len() / (4 * lanes) * (4 * lanes);
-    let (a, b) = (a[block_end..].chunks_exact(lanes), b[block_end..].chunks_exact(lanes));
-    let tail: T = a.remainder().iter().zip(b.remainder()).map(|(&a, &b)| a * b).sum();
+    let (a, b) = (
+        a[block_end..].chunks_exact(lanes),
+        b[block_end..].chunks_exact(lanes),
+    );
+    let tail: T = a
+        .remainder()
+        .iter()
+        .zip(b.remainder())
+        .map(|(&a, &b)| a * b)
+        .sum();
     for (a, b) in a.zip(b) {
         sums[0] = SimdVector::load(simd, a).mul_add(SimdVector::load(simd, b), sums[0]);
     }

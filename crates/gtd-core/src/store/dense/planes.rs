@@ -31,7 +31,11 @@ pub type DenseVec<T> = Dense<memory::Heap<T>>;
 impl<T: Float, const D: usize> DenseArray<T, D> {
     /// Weights for `D` features inside the learner itself.
     pub fn array() -> Self {
-        Self { memory: Inline::zeroed(), feature_count: D, stride: D }
+        Self {
+            memory: Inline::zeroed(),
+            feature_count: D,
+            stride: D,
+        }
     }
 }
 
@@ -39,7 +43,11 @@ impl<'a, T: Float> Dense<&'a mut [T]> {
     /// Weights in `buffer`, which needs `7 × feature_count` numbers and is overwritten.
     pub fn slice(feature_count: usize, buffer: &'a mut [T]) -> Result<Self, Error> {
         let memory = memory::borrow_buffer(buffer, feature_count, PLANE_COUNT)?;
-        Ok(Self { memory, feature_count, stride: feature_count })
+        Ok(Self {
+            memory,
+            feature_count,
+            stride: feature_count,
+        })
     }
 }
 
@@ -51,7 +59,11 @@ impl<T: Float> DenseVec<T> {
         // A stride of an odd number of cache lines maps the planes to different cache sets.
         let line_length = memory::Heap::<T>::LINE;
         let stride = (feature_count.div_ceil(line_length) | 1) * line_length;
-        Ok(Self { memory: memory::Heap::zeroed(stride * PLANE_COUNT), feature_count, stride })
+        Ok(Self {
+            memory: memory::Heap::zeroed(stride * PLANE_COUNT),
+            feature_count,
+            stride,
+        })
     }
 }
 
@@ -63,13 +75,19 @@ impl<M: Memory> Dense<M> {
     /// The first `N` planes.
     #[inline(always)]
     pub(super) fn split_planes<const N: usize>(&mut self) -> [&mut [M::Float]; N] {
-        let (feature_count, stride) = (self.get_feature_count(), M::FEATURE_COUNT.unwrap_or(self.stride));
+        let (feature_count, stride) = (
+            self.get_feature_count(),
+            M::FEATURE_COUNT.unwrap_or(self.stride),
+        );
         // This assertion lets the compiler remove the bounds checks below.
         assert!(
             feature_count <= stride && stride <= 2 * memory::MAX_FEATURES,
             "expected feature_count <= stride <= 2 * MAX_FEATURES"
         );
-        let (mut rest, mut planes) = (&mut self.memory.as_mut_slice()[..N * stride], [const { [].as_mut_slice() }; N]);
+        let (mut rest, mut planes) = (
+            &mut self.memory.as_mut_slice()[..N * stride],
+            [const { [].as_mut_slice() }; N],
+        );
         for slot in &mut planes {
             let plane;
             (plane, rest) = rest.split_at_mut(stride);
@@ -86,14 +104,20 @@ impl<M: Memory> Dense<M> {
         quantity: Quantity,
         evaluate: impl Fn(usize) -> M::Float,
     ) -> M::Float {
-        let (current, partial_sum, total) =
-            (block as usize, FIRST_PARTIAL_SUM + block as usize, FIRST_TOTAL + block as usize);
+        let (current, partial_sum, total) = (
+            block as usize,
+            FIRST_PARTIAL_SUM + block as usize,
+            FIRST_TOTAL + block as usize,
+        );
         match quantity {
             Quantity::Current => evaluate(current),
-            Quantity::Sum if state.step_count.is_multiple_of(2) => evaluate(total) + evaluate(partial_sum),
+            Quantity::Sum if state.step_count.is_multiple_of(2) => {
+                evaluate(total) + evaluate(partial_sum)
+            }
             // An even step adds the iterates before and after it, which halves the passes over the sums.
             Quantity::Sum => {
-                evaluate(total) + (evaluate(partial_sum) - state.iterate_weights[block] * evaluate(current))
+                evaluate(total)
+                    + (evaluate(partial_sum) - state.iterate_weights[block] * evaluate(current))
             }
         }
     }
@@ -123,16 +147,23 @@ impl<T: Float, M: Memory<Float = T>> Storage for Dense<M> {
             let [theta, y, _, sum_theta, sum_y] = self.split_planes();
             for (block, weights, sums) in [(Block::Theta, theta, sum_theta), (Block::Y, y, sum_y)] {
                 let change = state.iterate_weights[block] - previous_weights[block];
-                sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += change * *weight);
+                sums.iter_mut()
+                    .zip(weights)
+                    .for_each(|(sum, weight)| *sum += change * *weight);
             }
         }
     }
 
     fn save_words(&self, write_word: &mut dyn FnMut(u64)) {
-        (0..PLANE_COUNT).flat_map(|plane| self.get_plane(plane)).for_each(|value| write_word(value.to_word()));
+        (0..PLANE_COUNT)
+            .flat_map(|plane| self.get_plane(plane))
+            .for_each(|value| write_word(value.to_word()));
     }
 
     fn load_words(&mut self, read_word: &mut dyn FnMut() -> u64) {
-        self.split_planes::<PLANE_COUNT>().into_iter().flatten().for_each(|value| *value = T::from_word(read_word()));
+        self.split_planes::<PLANE_COUNT>()
+            .into_iter()
+            .flatten()
+            .for_each(|value| *value = T::from_word(read_word()));
     }
 }

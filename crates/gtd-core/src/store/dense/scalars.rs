@@ -50,7 +50,9 @@ impl<T: Float> Buffer<T> {
         if self.0.is_none() {
             self.0 = Some([initial; MAX_STEP_COUNT]);
         }
-        self.0.as_mut().map_or_default(|values| &mut values[..count])
+        self.0
+            .as_mut()
+            .map_or_default(|values| &mut values[..count])
     }
 
     #[inline(always)]
@@ -88,13 +90,26 @@ impl<'a, T: Float> SimdJob for GatherScalars<'a, '_, T> {
 
     #[inline(always)]
     fn run<S: Simd>(self, _: S) -> Self::Output {
-        let Self { buffers, columns, state, start, count, needs_probabilities } = self;
-        let discounts = buffers.discounts.view_column(columns.discounts, start, count);
-        let numerators = buffers.numerators.view_column(columns.numerators, start, count);
+        let Self {
+            buffers,
+            columns,
+            state,
+            start,
+            count,
+            needs_probabilities,
+        } = self;
+        let discounts = buffers
+            .discounts
+            .view_column(columns.discounts, start, count);
+        let numerators = buffers
+            .numerators
+            .view_column(columns.numerators, start, count);
         // The loops have no early exit, so that they are vectorised.
         let mut invalid_count = 0_usize;
         let (rho, behaviour_probabilities) = if let Some(column) = columns.behaviour_probabilities {
-            let behaviour_probabilities = buffers.behaviour_probabilities.view_column(column, start, count);
+            let behaviour_probabilities = buffers
+                .behaviour_probabilities
+                .view_column(column, start, count);
             let rho = buffers.rho.get_or_fill(T::default(), count);
             for index in 0..count {
                 let mut scalars = Scalars::new(T::default(), discounts[index]);
@@ -113,7 +128,8 @@ impl<'a, T: Float> SimdJob for GatherScalars<'a, '_, T> {
             }
             (numerators, numerators)
         };
-        let (theta, theta_weight) = evaluate_schedule(&mut buffers.step_sizes.theta, state, Block::Theta, count);
+        let (theta, theta_weight) =
+            evaluate_schedule(&mut buffers.step_sizes.theta, state, Block::Theta, count);
         let (y, y_weight) = evaluate_schedule(&mut buffers.step_sizes.y, state, Block::Y, count);
         let scalars = ChunkScalars {
             rewards: &columns.rewards[start..][..count],
@@ -121,9 +137,17 @@ impl<'a, T: Float> SimdJob for GatherScalars<'a, '_, T> {
             rho,
             behaviour_probabilities,
             step_sizes: PerBlock { theta, y },
-            truncated: columns.truncated.map_or_default(|truncated| &truncated[start..][..count]),
+            truncated: columns
+                .truncated
+                .map_or_default(|truncated| &truncated[start..][..count]),
         };
-        (invalid_count == 0).then_some((scalars, PerBlock { theta: theta_weight, y: y_weight }))
+        (invalid_count == 0).then_some((
+            scalars,
+            PerBlock {
+                theta: theta_weight,
+                y: y_weight,
+            },
+        ))
     }
 }
 
@@ -143,8 +167,13 @@ fn evaluate_schedule<'a, T: Float>(
     schedule.fill_step_sizes(state.step_count as f64, step_sizes);
     // Independent lanes let the compiler vectorise the sum.
     let (groups, remainder) = step_sizes.as_chunks::<8>();
-    let lanes =
-        groups.iter().fold([0.0; 8], |sums, group| core::array::from_fn(|lane| sums[lane] + group[lane].into()));
-    let total: f64 = remainder.iter().map(|&step_size| step_size.into()).chain(lanes).sum();
+    let lanes = groups.iter().fold([0.0; 8], |sums, group| {
+        core::array::from_fn(|lane| sums[lane] + group[lane].into())
+    });
+    let total: f64 = remainder
+        .iter()
+        .map(|&step_size| step_size.into())
+        .chain(lanes)
+        .sum();
     (step_sizes, total / state.get_weight_unit(block))
 }

@@ -25,9 +25,19 @@ impl<'v, T: Float, M: Memory<Float = T>> Stepping<&'v [T]> for Dense<M> {
     ) -> Option<T> {
         let path = state.path;
         let td_error = if state.has_traces() {
-            path.run(&mut Step::<M, R, true> { store: self, rule, state, transition })?
+            path.run(&mut Step::<M, R, true> {
+                store: self,
+                rule,
+                state,
+                transition,
+            })?
         } else {
-            path.run(&mut Step::<M, R, false> { store: self, rule, state, transition })?
+            path.run(&mut Step::<M, R, false> {
+                store: self,
+                rule,
+                state,
+                transition,
+            })?
         };
         if (state.step_count + 1).is_multiple_of(FLUSH_INTERVAL) {
             path.run(FlushSums { store: self, state });
@@ -64,23 +74,56 @@ impl<'a, M: Memory, R: Rule, const TRACES: bool> SimdJob for &mut Step<'a, M, R,
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) -> Option<M::Float> {
-        let (store, rule, state, transition) = (&mut *self.store, self.rule, &mut *self.state, self.transition);
+        let (store, rule, state, transition) = (
+            &mut *self.store,
+            self.rule,
+            &mut *self.state,
+            self.transition,
+        );
         let sample = transition.scalars.sample;
         let check_length = |vector: &'a [M::Float]| {
-            vector.split_at_checked(store.get_feature_count()).filter(|(_, rest)| rest.is_empty())
+            vector
+                .split_at_checked(store.get_feature_count())
+                .filter(|(_, rest)| rest.is_empty())
         };
-        let (phi, next_phi) = (check_length(transition.features)?.0, check_length(transition.next_features)?.0);
+        let (phi, next_phi) = (
+            check_length(transition.features)?.0,
+            check_length(transition.next_features)?.0,
+        );
         let [theta, y, trace, sum_theta, sum_y] = store.split_planes();
-        let mut vectors = Vectors { phi, next_phi, discount: sample.discount, theta, y, trace, sum_theta, sum_y };
+        let mut vectors = Vectors {
+            phi,
+            next_phi,
+            discount: sample.discount,
+            theta,
+            y,
+            trace,
+            sum_theta,
+            sum_y,
+        };
         let products = vectors.compute_products::<S, TRACES>(simd);
         let mut recurrent = state.recurrent;
-        let update = compute_update::<R, _, TRACES>(rule, &state.parameters, sample, &products, &mut recurrent, true);
-        if !is_state_finite(&recurrent, update.bound_squared_trace::<TRACES>(&products.gram)) {
+        let update = compute_update::<R, _, TRACES>(
+            rule,
+            &state.parameters,
+            sample,
+            &products,
+            &mut recurrent,
+            true,
+        );
+        if !is_state_finite(
+            &recurrent,
+            update.bound_squared_trace::<TRACES>(&products.gram),
+        ) {
             return None;
         }
         state.recurrent = recurrent;
-        let weights = IterateWeights { before: state.iterate_weights, after: state.next_iterate_weights };
-        let weights = (state.options.is_averaged && state.step_count.is_multiple_of(2)).then_some(weights);
+        let weights = IterateWeights {
+            before: state.iterate_weights,
+            after: state.next_iterate_weights,
+        };
+        let weights =
+            (state.options.is_averaged && state.step_count.is_multiple_of(2)).then_some(weights);
         // Each arm is compiled separately, with its constants folded.
         match (update.with_unit_scales(), weights) {
             (Some(update), None) => vectors.apply_update::<S, R, TRACES>(simd, &update, None),
@@ -104,12 +147,15 @@ impl<M: Memory> SimdJob for FlushSums<'_, M> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let [theta, y, _, sum_theta, sum_y, total_theta, total_y] = self.store.split_planes();
-        for (block, weights, sums, totals) in
-            [(Block::Theta, theta, sum_theta, total_theta), (Block::Y, y, sum_y, total_y)]
-        {
+        for (block, weights, sums, totals) in [
+            (Block::Theta, theta, sum_theta, total_theta),
+            (Block::Y, y, sum_y, total_y),
+        ] {
             self.state.recurrent.squared_norms[block] = passes::dot(simd, weights, weights);
             if self.state.options.is_averaged {
-                sums.iter_mut().zip(totals).for_each(|(sum, total)| add_compensated(sum, total));
+                sums.iter_mut()
+                    .zip(totals)
+                    .for_each(|(sum, total)| add_compensated(sum, total));
             }
         }
     }

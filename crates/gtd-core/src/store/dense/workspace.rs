@@ -34,15 +34,27 @@ impl<S: Simd, T: Float, const CAPACITY: usize> Workspace<S, T, CAPACITY> {
         let (zeros, mut tail_mask) = (PerBlock::splat(zero), zero);
         let tail_length = (feature_count - 1) % SimdVector::<S, T>::LANES + 1;
         tail_mask.0.as_mut_slice()[..tail_length].fill(T::from_f64(1.0));
-        let records = [Record { weights: zeros, sums: zeros, trace: zero }; CAPACITY];
-        Self { records, max_squared_norms: zeros, max_squared_trace: zero, tail_mask }
+        let records = [Record {
+            weights: zeros,
+            sums: zeros,
+            trace: zero,
+        }; CAPACITY];
+        Self {
+            records,
+            max_squared_norms: zeros,
+            max_squared_trace: zero,
+            tail_mask,
+        }
     }
 
     /// The maxima may ignore a NaN, which stays in the weights until the last pass.
     #[inline(always)]
     pub fn record_norms(&mut self, squared_norms: PerBlock<SimdVector<S, T>>) {
         let maxima = &mut self.max_squared_norms;
-        (maxima.theta.0, maxima.y.0) = (maxima.theta.0.max(squared_norms.theta.0), maxima.y.0.max(squared_norms.y.0));
+        (maxima.theta.0, maxima.y.0) = (
+            maxima.theta.0.max(squared_norms.theta.0),
+            maxima.y.0.max(squared_norms.y.0),
+        );
     }
 }
 
@@ -62,7 +74,11 @@ impl<S: Simd, T: Float> Row<'_, S, T> {
         let range = index * lanes..(index + 1) * lanes;
         let phi = SimdVector::load(simd, &self.phi[range.clone()]);
         let difference = SimdVector::load(simd, &self.next_phi[range]).mul_add(-self.discount, phi);
-        BasisValues { phi, difference, trace: phi.constant(0.0) }
+        BasisValues {
+            phi,
+            difference,
+            trace: phi.constant(0.0),
+        }
     }
 }
 

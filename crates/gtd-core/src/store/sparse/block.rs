@@ -25,7 +25,12 @@ pub struct BlockState {
 
 impl BlockState {
     pub fn new() -> Self {
-        Self { lazy: LazyScale::new(0.0), squared_entries: 0.0, active_count: 0, steps_since_rescale: 0 }
+        Self {
+            lazy: LazyScale::new(0.0),
+            squared_entries: 0.0,
+            active_count: 0,
+            steps_since_rescale: 0,
+        }
     }
 
     #[inline(always)]
@@ -36,14 +41,25 @@ impl BlockState {
     /// Reads and updates both round the scalars in this way, so that their contributions to a sum cancel exactly.
     #[inline(always)]
     fn round_scalars<T: Float>(&self) -> LazyScale<T> {
-        LazyScale { scale: T::from_f64(self.lazy.scale), scale_sum: T::from_f64(self.lazy.scale_sum) }
+        LazyScale {
+            scale: T::from_f64(self.lazy.scale),
+            scale_sum: T::from_f64(self.lazy.scale_sum),
+        }
     }
 
     #[inline(always)]
-    pub fn read_weight<T: Float>(&self, quantity: Quantity, entry: T, sum_offset: T, total: &T) -> f64 {
+    pub fn read_weight<T: Float>(
+        &self,
+        quantity: Quantity,
+        entry: T,
+        sum_offset: T,
+        total: &T,
+    ) -> f64 {
         match quantity {
             Quantity::Current => self.lazy.scale * entry.into(),
-            Quantity::Sum => self.round_scalars().compute_sum(entry, sum_offset).into() + (*total).into(),
+            Quantity::Sum => {
+                self.round_scalars().compute_sum(entry, sum_offset).into() + (*total).into()
+            }
         }
     }
 }
@@ -65,12 +81,23 @@ impl<T: Float> BlockView<'_, T> {
     /// Set `force_rescale` if the next projection will shrink the weights by a large factor, which would cause
     /// catastrophic cancellation in the sum offsets.
     #[inline(always)]
-    pub fn advance(&mut self, records: &mut [Record<T>], weight: T, factor: T, force_rescale: bool) {
+    pub fn advance(
+        &mut self,
+        records: &mut [Record<T>],
+        weight: T,
+        factor: T,
+        force_rescale: bool,
+    ) {
         let state = &mut *self.state;
         state.lazy.advance(weight.into(), factor.into());
         state.steps_since_rescale += 1;
-        let rescale_interval_factor = if size_of::<T>() == size_of::<f32>() { 1 } else { 16 };
-        let is_due = state.steps_since_rescale / rescale_interval_factor > state.active_count.max(MIN_RESCALE_INTERVAL);
+        let rescale_interval_factor = if size_of::<T>() == size_of::<f32>() {
+            1
+        } else {
+            16
+        };
+        let is_due = state.steps_since_rescale / rescale_interval_factor
+            > state.active_count.max(MIN_RESCALE_INTERVAL);
         if is_due || force_rescale || state.lazy.needs_rescaling() {
             self.rescale_entries(records);
         }
@@ -79,13 +106,19 @@ impl<T: Float> BlockView<'_, T> {
     /// Applies the scale to the active entries, and adds their sums to the totals.
     #[inline(never)]
     fn rescale_entries(&mut self, records: &mut [Record<T>]) {
-        let BlockState { lazy, active_count, .. } = *self.state;
-        let negligible = self.state.get_squared_norm() * (T::EPSILON * T::EPSILON) * (T::EPSILON * T::EPSILON);
+        let BlockState {
+            lazy, active_count, ..
+        } = *self.state;
+        let negligible =
+            self.state.get_squared_norm() * (T::EPSILON * T::EPSILON) * (T::EPSILON * T::EPSILON);
         let mut rescaled = BlockState::new();
         for position in 0..active_count {
             let feature = self.active_list[position].to_word() as usize;
             let [entries, sum_offsets] = &mut records[feature];
-            let (entry, sum_offset) = (&mut entries[self.block as usize], &mut sum_offsets[self.block as usize]);
+            let (entry, sum_offset) = (
+                &mut entries[self.block as usize],
+                &mut sum_offsets[self.block as usize],
+            );
             let (mut weight, mut offset) = ((*entry).into(), (*sum_offset).into());
             lazy.apply_scale(&mut weight, &mut offset);
             let mut sum = T::from_f64(-offset);
@@ -115,18 +148,32 @@ pub fn add_multiples<T: Float, const N: usize>(
     let (mut scalars, mut norm_changes) = ([LazyScale::new(T::default()); N], [T::default(); N]);
     for k in 0..N {
         let state = &blocks[Block::ALL[k]].state;
-        (multiples[k], scalars[k]) = (T::from_f64(multiples[k].into() / state.lazy.scale), state.round_scalars());
+        (multiples[k], scalars[k]) = (
+            T::from_f64(multiples[k].into() / state.lazy.scale),
+            state.round_scalars(),
+        );
     }
     for (feature, value) in entries {
         let [weights, sum_offsets] = &mut records[feature];
         for (entry, block) in weights.iter_mut().zip(Block::ALL).take(N) {
             let view = &mut blocks[block];
-            mark_active(entry, feature, view.active_list, &mut view.state.active_count);
+            mark_active(
+                entry,
+                feature,
+                view.active_list,
+                &mut view.state.active_count,
+            );
         }
         let (old_weights, old_offsets) = (*weights, *sum_offsets);
         for k in 0..N {
-            let (before, after) = (old_weights[k], add_to_active(old_weights[k], multiples[k] * value));
-            (weights[k], sum_offsets[k]) = (after, scalars[k].update_sum_offset(old_offsets[k], before, after));
+            let (before, after) = (
+                old_weights[k],
+                add_to_active(old_weights[k], multiples[k] * value),
+            );
+            (weights[k], sum_offsets[k]) = (
+                after,
+                scalars[k].update_sum_offset(old_offsets[k], before, after),
+            );
             norm_changes[k] += (after - before) * (after + before);
         }
     }

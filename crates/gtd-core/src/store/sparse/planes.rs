@@ -45,7 +45,10 @@ impl<T: Float, const D: usize> SparseArray<T, D> {
 impl<'a, T: Float> Sparse<&'a mut [T]> {
     /// Weights in `buffer`, which needs `11 × feature_count` numbers and is overwritten.
     pub fn slice(feature_count: usize, buffer: &'a mut [T]) -> Result<Self, Error> {
-        Ok(Self::from_memory(memory::borrow_buffer(buffer, feature_count, PLANE_COUNT)?, feature_count))
+        Ok(Self::from_memory(
+            memory::borrow_buffer(buffer, feature_count, PLANE_COUNT)?,
+            feature_count,
+        ))
     }
 }
 
@@ -54,7 +57,10 @@ impl<T: Float> SparseVec<T> {
     /// Weights on the heap.
     pub fn vec(feature_count: usize) -> Result<Self, Error> {
         memory::check_feature_count(feature_count)?;
-        Ok(Self::from_memory(memory::Heap::zeroed(feature_count * PLANE_COUNT), feature_count))
+        Ok(Self::from_memory(
+            memory::Heap::zeroed(feature_count * PLANE_COUNT),
+            feature_count,
+        ))
     }
 }
 
@@ -69,24 +75,43 @@ pub struct Planes<'a, T> {
 
 impl<T: Float, M: Memory<Float = T>> Sparse<M> {
     fn from_memory(memory: M, feature_count: usize) -> Self {
-        Self { memory, feature_count, blocks: PerBlock::splat(BlockState::new()), trace_active_count: 0 }
+        Self {
+            memory,
+            feature_count,
+            blocks: PerBlock::splat(BlockState::new()),
+            trace_active_count: 0,
+        }
     }
 
     #[inline(always)]
     pub(super) fn split_planes(&mut self) -> Planes<'_, T> {
         let feature_count = self.feature_count;
-        let (records, mut rest) = self.memory.as_mut_slice().split_at_mut(RECORD_LENGTH * feature_count);
+        let (records, mut rest) = self
+            .memory
+            .as_mut_slice()
+            .split_at_mut(RECORD_LENGTH * feature_count);
         let mut take_plane = || {
             let plane;
             (plane, rest) = core::mem::take(&mut rest).split_at_mut(feature_count);
             plane
         };
-        let (PerBlock { theta, y }, totals) = (&mut self.blocks, PerBlock::from_fn(|_| take_plane()));
+        let (PerBlock { theta, y }, totals) =
+            (&mut self.blocks, PerBlock::from_fn(|_| take_plane()));
         Planes {
             records: records.as_chunks_mut().0.as_chunks_mut().0,
             blocks: PerBlock {
-                theta: BlockView { block: Block::Theta, state: theta, totals: totals.theta, active_list: take_plane() },
-                y: BlockView { block: Block::Y, state: y, totals: totals.y, active_list: take_plane() },
+                theta: BlockView {
+                    block: Block::Theta,
+                    state: theta,
+                    totals: totals.theta,
+                    active_list: take_plane(),
+                },
+                y: BlockView {
+                    block: Block::Y,
+                    state: y,
+                    totals: totals.y,
+                    active_list: take_plane(),
+                },
             },
             trace: Trace {
                 values: take_plane(),
@@ -99,7 +124,10 @@ impl<T: Float, M: Memory<Float = T>> Sparse<M> {
 
     #[inline(always)]
     pub(super) fn read_as_f64(&self, block: Block, quantity: Quantity, index: usize) -> f64 {
-        let (numbers, offset) = (self.memory.as_slice(), RECORD_LENGTH * index + block as usize);
+        let (numbers, offset) = (
+            self.memory.as_slice(),
+            RECORD_LENGTH * index + block as usize,
+        );
         let total = &numbers[(RECORD_LENGTH + block as usize) * self.feature_count + index];
         self.blocks[block].read_weight(quantity, numbers[offset], numbers[offset + 2], total)
     }
@@ -128,8 +156,16 @@ impl<T: Float, M: Memory<Float = T>> Storage for Sparse<M> {
     fn set_initial_theta(&mut self, theta: &[T]) {
         self.memory.as_mut_slice()[..RECORD_LENGTH * self.feature_count].fill(T::default());
         self.blocks.theta = BlockState::new();
-        let non_zeros = theta.iter().copied().enumerate().filter(|&(_, value)| value != T::default());
-        let Planes { records, mut blocks, .. } = self.split_planes();
+        let non_zeros = theta
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|&(_, value)| value != T::default());
+        let Planes {
+            records,
+            mut blocks,
+            ..
+        } = self.split_planes();
         add_multiples(&mut blocks, records, [T::from_f64(1.0)], non_zeros);
     }
 
@@ -138,25 +174,42 @@ impl<T: Float, M: Memory<Float = T>> Storage for Sparse<M> {
 
     fn save_words(&self, write_word: &mut dyn FnMut(u64)) {
         for block in Block::ALL {
-            let BlockState { lazy, squared_entries, active_count, steps_since_rescale } = self.blocks[block];
-            [lazy.scale, lazy.scale_sum, squared_entries].into_iter().for_each(|value| write_word(value.to_bits()));
-            [active_count, steps_since_rescale].into_iter().for_each(|count| write_word(count as u64));
+            let BlockState {
+                lazy,
+                squared_entries,
+                active_count,
+                steps_since_rescale,
+            } = self.blocks[block];
+            [lazy.scale, lazy.scale_sum, squared_entries]
+                .into_iter()
+                .for_each(|value| write_word(value.to_bits()));
+            [active_count, steps_since_rescale]
+                .into_iter()
+                .for_each(|count| write_word(count as u64));
         }
         write_word(self.trace_active_count as u64);
         let numbers = self.memory.as_slice();
-        (0..numbers.len())
-            .for_each(|position| write_word(numbers[locate_word(position, self.feature_count)].to_word()));
+        (0..numbers.len()).for_each(|position| {
+            write_word(numbers[locate_word(position, self.feature_count)].to_word())
+        });
     }
 
     fn load_words(&mut self, read_word: &mut dyn FnMut() -> u64) {
         for block in Block::ALL {
-            let BlockState { lazy, squared_entries, active_count, steps_since_rescale } = &mut self.blocks[block];
-            [lazy.scale, lazy.scale_sum, *squared_entries] = [(); 3].map(|()| f64::from_bits(read_word()));
+            let BlockState {
+                lazy,
+                squared_entries,
+                active_count,
+                steps_since_rescale,
+            } = &mut self.blocks[block];
+            [lazy.scale, lazy.scale_sum, *squared_entries] =
+                [(); 3].map(|()| f64::from_bits(read_word()));
             [*active_count, *steps_since_rescale] = [(); 2].map(|()| read_word() as usize);
         }
         self.trace_active_count = read_word() as usize;
         let numbers = self.memory.as_mut_slice();
-        (0..numbers.len())
-            .for_each(|position| numbers[locate_word(position, self.feature_count)] = T::from_word(read_word()));
+        (0..numbers.len()).for_each(|position| {
+            numbers[locate_word(position, self.feature_count)] = T::from_word(read_word())
+        });
     }
 }

@@ -11,7 +11,9 @@ use crate::state::State;
 use crate::store::interface::{BatchStepping, Quantity, Stepping, Storage};
 use crate::store::numerics::is_state_finite;
 use crate::transition::RowTransition;
-use crate::update::{BasisValues, Block, Gram, MAX_SCALE_RATIO, PerBlock, Products, Terms, ThetaTerms};
+use crate::update::{
+    BasisValues, Block, Gram, MAX_SCALE_RATIO, PerBlock, Products, Terms, ThetaTerms,
+};
 use crate::update::{compute_projection, compute_update};
 use crate::{Batch, Error, Float, Number, Rule};
 
@@ -33,7 +35,10 @@ struct VectorProducts<T> {
 impl<T: Float> Planes<'_, T> {
     /// `None` if an index is out of range.
     #[inline(always)]
-    fn compute_products(&self, entries: impl ExactSizeIterator<Item = (usize, T)>) -> Option<VectorProducts<T>> {
+    fn compute_products(
+        &self,
+        entries: impl ExactSizeIterator<Item = (usize, T)>,
+    ) -> Option<VectorProducts<T>> {
         let (mut largest, count) = (T::default(), entries.len());
         // Alternating between two accumulators hides the latency of the additions.
         let (mut sums, mut other_sums) = ([T::default(); 2], [T::default(); 2]);
@@ -52,21 +57,39 @@ impl<T: Float> Planes<'_, T> {
 
     /// The exact Gram matrix of φ, Δφ and the trace. Indices may repeat, so each vector is scattered to `scratch` first.
     fn compute_gram<V: SparseVector<T>>(&mut self, phi: V, next_phi: V, discount: T) -> Gram<T> {
-        let dot =
-            |vector: V, dense: &[T]| vector.iter_entries().map(|(feature, value)| value * dense[feature]).sum::<T>();
-        phi.iter_entries().for_each(|(feature, value)| self.scratch[feature] += value);
+        let dot = |vector: V, dense: &[T]| {
+            vector
+                .iter_entries()
+                .map(|(feature, value)| value * dense[feature])
+                .sum::<T>()
+        };
+        phi.iter_entries()
+            .for_each(|(feature, value)| self.scratch[feature] += value);
         let phi_phi = dot(phi, self.scratch);
-        next_phi.iter_entries().for_each(|(feature, value)| self.scratch[feature] -= discount * value);
+        next_phi
+            .iter_entries()
+            .for_each(|(feature, value)| self.scratch[feature] -= discount * value);
         let phi_difference = dot(phi, self.scratch);
         let difference_difference = phi_difference - discount * dot(next_phi, self.scratch);
-        phi.iter_entries().chain(next_phi.iter_entries()).for_each(|(feature, _)| self.scratch[feature] = T::default());
+        phi.iter_entries()
+            .chain(next_phi.iter_entries())
+            .for_each(|(feature, _)| self.scratch[feature] = T::default());
         let mut trace = BasisValues::splat(T::default());
         if *self.trace.active_count > 0 {
             trace.phi = dot(phi, self.trace.values);
             trace.difference = trace.phi - discount * dot(next_phi, self.trace.values);
-            trace.trace = self.trace.iter_entries().map(|(_, value)| value * value).sum();
+            trace.trace = self
+                .trace
+                .iter_entries()
+                .map(|(_, value)| value * value)
+                .sum();
         }
-        Gram { phi_phi, phi_difference, difference_difference, trace }
+        Gram {
+            phi_phi,
+            phi_difference,
+            difference_difference,
+            trace,
+        }
     }
 }
 
@@ -95,12 +118,19 @@ impl<T: Float, M: Memory<Float = T>> Sparse<M> {
         upcoming: impl Iterator<Item = (usize, T)>,
         upcoming_next: impl Iterator<Item = (usize, T)>,
     ) -> Option<T> {
-        let (phi, next_phi, sample) = (transition.features, transition.next_features, transition.scalars.sample);
+        let (phi, next_phi, sample) = (
+            transition.features,
+            transition.next_features,
+            transition.scalars.sample,
+        );
         let (mut planes, zero) = (self.split_planes(), T::default());
         let with_phi = planes.compute_products(phi.iter_entries())?;
         let with_next = planes.compute_products(next_phi.iter_entries())?;
-        let with_trace =
-            if TRACES { planes.compute_products(planes.trace.iter_entries())? } else { VectorProducts::default() };
+        let with_trace = if TRACES {
+            planes.compute_products(planes.trace.iter_entries())?
+        } else {
+            VectorProducts::default()
+        };
 
         // Only a midpoint needs the exact Gram matrix. Otherwise an upper bound suffices to detect overflow, and the
         // norms are updated with the entries, before the projection below.
@@ -114,25 +144,56 @@ impl<T: Float, M: Memory<Float = T>> Sparse<M> {
         };
         let difference = with_phi.theta - sample.discount * with_next.theta;
         let products = Products {
-            theta: BasisValues { phi: with_phi.theta, difference, trace: with_trace.theta },
-            y: BasisValues { phi: with_phi.y, difference: zero, trace: with_trace.y },
+            theta: BasisValues {
+                phi: with_phi.theta,
+                difference,
+                trace: with_trace.theta,
+            },
+            y: BasisValues {
+                phi: with_phi.y,
+                difference: zero,
+                trace: with_trace.y,
+            },
             gram,
         };
         let mut recurrent = state.recurrent;
-        let update = compute_update::<R, T, TRACES>(rule, &parameters, sample, &products, &mut recurrent, true);
+        let update = compute_update::<R, T, TRACES>(
+            rule,
+            &parameters,
+            sample,
+            &products,
+            &mut recurrent,
+            true,
+        );
         // Stored entries may be `MAX_SCALE_RATIO` times the weights, and their squares must not overflow either.
-        let (squared_norm_bounds, squared_ratio) =
-            (recurrent.squared_norms, T::from_f64(MAX_SCALE_RATIO * MAX_SCALE_RATIO));
+        let (squared_norm_bounds, squared_ratio) = (
+            recurrent.squared_norms,
+            T::from_f64(MAX_SCALE_RATIO * MAX_SCALE_RATIO),
+        );
         recurrent.squared_norms = squared_norm_bounds.map(|bound| bound * squared_ratio);
         if !is_state_finite(&recurrent, update.bound_squared_trace::<TRACES>(&gram)) {
             return None;
         }
 
-        let Planes { records, blocks, trace, .. } = &mut planes;
-        let (squared_radii, scales) =
-            (state.parameters.squared_radii, PerBlock { theta: update.theta.scale, y: update.y.scale });
+        let Planes {
+            records,
+            blocks,
+            trace,
+            ..
+        } = &mut planes;
+        let (squared_radii, scales) = (
+            state.parameters.squared_radii,
+            PerBlock {
+                theta: update.theta.scale,
+                y: update.y.scale,
+            },
+        );
         for block in Block::ALL.into_iter().take(if R::USES_Y { 2 } else { 1 }) {
-            let weight = if state.options.is_averaged { state.iterate_weights[block] } else { zero };
+            let weight = if state.options.is_averaged {
+                state.iterate_weights[block]
+            } else {
+                zero
+            };
             let force_rescale = squared_norm_bounds[block] > squared_radii[block] * squared_ratio;
             blocks[block].advance(records, weight, scales[block], force_rescale);
         }
@@ -141,16 +202,36 @@ impl<T: Float, M: Memory<Float = T>> Sparse<M> {
             interleave_prefetches(next_phi.iter_entries(), upcoming_next, records.as_ptr()),
         );
         let (theta, y) = (update.theta.coefficients, update.y.coefficients);
-        let theta_phi = if ThetaTerms::<R, TRACES>::USED.phi { theta.phi + theta.difference } else { theta.difference };
-        add_non_zero_multiples::<R, T>(blocks, records, PerBlock { theta: theta_phi, y: y.phi }, phi_entries);
+        let theta_phi = if ThetaTerms::<R, TRACES>::USED.phi {
+            theta.phi + theta.difference
+        } else {
+            theta.difference
+        };
+        add_non_zero_multiples::<R, T>(
+            blocks,
+            records,
+            PerBlock {
+                theta: theta_phi,
+                y: y.phi,
+            },
+            phi_entries,
+        );
         if sample.discount * theta.difference != zero {
-            add_multiples(blocks, records, [-sample.discount * theta.difference], next_entries);
+            add_multiples(
+                blocks,
+                records,
+                [-sample.discount * theta.difference],
+                next_entries,
+            );
         }
         if TRACES {
             add_non_zero_multiples::<R, T>(
                 blocks,
                 records,
-                PerBlock { theta: theta.trace, y: y.trace },
+                PerBlock {
+                    theta: theta.trace,
+                    y: y.trace,
+                },
                 trace.iter_entries(),
             );
         }
@@ -159,13 +240,19 @@ impl<T: Float, M: Memory<Float = T>> Sparse<M> {
             let mut squared_norm = block_state.get_squared_norm();
             if squared_norm > squared_radii[block].into() {
                 let factor;
-                (factor, squared_norm) = compute_projection(squared_norm, squared_radii[block].into());
+                (factor, squared_norm) =
+                    compute_projection(squared_norm, squared_radii[block].into());
                 block_state.lazy.scale *= factor;
             }
             recurrent.squared_norms[block] = T::from_f64(squared_norm);
         }
         if TRACES {
-            trace.advance(update.trace_decay, update.trace_gain, with_trace.largest, phi.iter_entries());
+            trace.advance(
+                update.trace_decay,
+                update.trace_gain,
+                with_trace.largest,
+                phi.iter_entries(),
+            );
         }
         state.recurrent = recurrent;
         Some(update.td_error)
@@ -174,7 +261,12 @@ impl<T: Float, M: Memory<Float = T>> Sparse<M> {
 
 impl<T: Float, M: Memory<Float = T>, V: SparseVector<T>> Stepping<V> for Sparse<M> {
     #[inline]
-    fn take_step<R: Rule>(&mut self, rule: &R, state: &mut State<T>, transition: &RowTransition<V, T>) -> Option<T> {
+    fn take_step<R: Rule>(
+        &mut self,
+        rule: &R,
+        state: &mut State<T>,
+        transition: &RowTransition<V, T>,
+    ) -> Option<T> {
         if state.has_traces() {
             self.step_with_prefetch::<R, V, true>(rule, state, transition, empty(), empty())
         } else {
@@ -184,23 +276,41 @@ impl<T: Float, M: Memory<Float = T>, V: SparseVector<T>> Stepping<V> for Sparse<
 
     fn check_features(&self, name: &'static str, features: V) -> Result<(), Error> {
         let feature_count = self.get_feature_count();
-        features.iter_entries().enumerate().try_for_each(|(position, (index, value))| match index {
-            usize::MAX => Err(Error::InvalidIndex { name, position }),
-            _ if index >= feature_count => Err(Error::IndexOutOfRange { name, index, features: feature_count }),
-            _ if !value.is_finite() => Err(Error::NotFinite { name, index }),
-            _ => Ok(()),
-        })
+        features
+            .iter_entries()
+            .enumerate()
+            .try_for_each(|(position, (index, value))| match index {
+                usize::MAX => Err(Error::InvalidIndex { name, position }),
+                _ if index >= feature_count => Err(Error::IndexOutOfRange {
+                    name,
+                    index,
+                    features: feature_count,
+                }),
+                _ if !value.is_finite() => Err(Error::NotFinite { name, index }),
+                _ => Ok(()),
+            })
     }
 
     fn dot_theta(&self, _: &State<T>, quantity: Quantity, features: V) -> T {
         let read_weight = |index| {
-            if index < self.get_feature_count() { self.read_as_f64(Block::Theta, quantity, index) } else { f64::NAN }
+            if index < self.get_feature_count() {
+                self.read_as_f64(Block::Theta, quantity, index)
+            } else {
+                f64::NAN
+            }
         };
-        T::from_f64(features.iter_entries().map(|(index, value)| read_weight(index) * value.into()).sum())
+        T::from_f64(
+            features
+                .iter_entries()
+                .map(|(index, value)| read_weight(index) * value.into())
+                .sum(),
+        )
     }
 }
 
-impl<T: Float, M: Memory<Float = T>, F: FeatureMatrix<Row: SparseVector<T>>> BatchStepping<F> for Sparse<M> {
+impl<T: Float, M: Memory<Float = T>, F: FeatureMatrix<Row: SparseVector<T>>> BatchStepping<F>
+    for Sparse<M>
+{
     fn check_row(&self, name: &'static str, row: F::Row) -> Result<(), Error> {
         self.check_features(name, row)
     }
@@ -220,7 +330,10 @@ impl<T: Float, M: Memory<Float = T>, F: FeatureMatrix<Row: SparseVector<T>>> Bat
         if state.has_traces() || !is_large || index >= batch.get_transition_count() {
             return self.take_step(rule, state, transition);
         }
-        let (upcoming, upcoming_next) = (batch.features.get_row(index), batch.next_features.get_row(index));
+        let (upcoming, upcoming_next) = (
+            batch.features.get_row(index),
+            batch.next_features.get_row(index),
+        );
         self.step_with_prefetch::<R, _, false>(
             rule,
             state,

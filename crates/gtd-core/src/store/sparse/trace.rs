@@ -24,11 +24,20 @@ impl<T: Float> Trace<'_, T> {
 
     /// e ← decay × e + gain × φ. `largest` is the largest magnitude in e.
     #[inline(always)]
-    pub fn advance(&mut self, decay: T, gain: T, largest: T, phi: impl Iterator<Item = (usize, T)>) {
+    pub fn advance(
+        &mut self,
+        decay: T,
+        gain: T,
+        largest: T,
+        phi: impl Iterator<Item = (usize, T)>,
+    ) {
         let zero = T::default();
         let threshold = largest * decay * T::from_f64(RELATIVE_THRESHOLD);
         let mut retained_count = 0;
-        let (values, active_list) = (&mut *self.values, &mut self.active_list[..*self.active_count]);
+        let (values, active_list) = (
+            &mut *self.values,
+            &mut self.active_list[..*self.active_count],
+        );
         for position in 0..active_list.len() {
             let index = active_list[position];
             let value = &mut values[index.to_word() as usize];

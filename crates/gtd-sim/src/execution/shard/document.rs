@@ -68,7 +68,8 @@ impl Document {
     /// An error names `path`.
     pub fn read_file(path: &Path) -> Result<Self, Error> {
         let text = crate::problem::read_text(path, limits::JSON_BYTES);
-        text.and_then(|text| Ok(Self::parse_text(&text)?)).map_err(|error| error.in_file(path))
+        text.and_then(|text| Ok(Self::parse_text(&text)?))
+            .map_err(|error| error.in_file(path))
     }
 
     fn parse_text(text: &str) -> Result<Self, ShardError> {
@@ -78,10 +79,17 @@ impl Document {
         }
         let Header { format } = serde_json::from_str(text).map_err(ShardError::Malformed)?;
         if !(1..=FORMAT).contains(&format) {
-            return Err(ShardError::UnsupportedFormat { format, max_format: FORMAT });
+            return Err(ShardError::UnsupportedFormat {
+                format,
+                max_format: FORMAT,
+            });
         }
         let document: Self = serde_json::from_str(text).map_err(ShardError::Malformed)?;
-        if document.checksum == document.compute_checksum() { Ok(document) } else { Err(ShardError::ChecksumMismatch) }
+        if document.checksum == document.compute_checksum() {
+            Ok(document)
+        } else {
+            Err(ShardError::ChecksumMismatch)
+        }
     }
 
     /// A lower bound on the job's unit count, which is exact in some shard of the job.
@@ -100,7 +108,10 @@ impl Document {
             simd: self.simd.clone(),
             request: hash(&self.request),
             shard_count: self.shard.count,
-            partition: self.partition.as_ref().map(|partition| (partition.unit_count, hash(&partition.units))),
+            partition: self
+                .partition
+                .as_ref()
+                .map(|partition| (partition.unit_count, hash(&partition.units))),
         }
     }
 }
@@ -108,15 +119,27 @@ impl Document {
 impl JobSignature {
     pub fn find_mismatch(&self, expected: &Self) -> Option<Mismatch> {
         Some(if self.version != expected.version {
-            Mismatch::Version { found: self.version.clone(), expected: expected.version.clone() }
+            Mismatch::Version {
+                found: self.version.clone(),
+                expected: expected.version.clone(),
+            }
         } else if self.format != expected.format {
-            Mismatch::Format { found: self.format, expected: expected.format }
+            Mismatch::Format {
+                found: self.format,
+                expected: expected.format,
+            }
         } else if self.simd != expected.simd {
-            Mismatch::SimdPath { found: self.simd.clone(), expected: expected.simd.clone() }
+            Mismatch::SimdPath {
+                found: self.simd.clone(),
+                expected: expected.simd.clone(),
+            }
         } else if self.request != expected.request {
             Mismatch::Request
         } else if self.shard_count != expected.shard_count {
-            Mismatch::ShardCount { found: self.shard_count, expected: expected.shard_count }
+            Mismatch::ShardCount {
+                found: self.shard_count,
+                expected: expected.shard_count,
+            }
         } else if self.partition != expected.partition {
             Mismatch::Partition
         } else {

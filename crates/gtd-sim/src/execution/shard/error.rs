@@ -12,23 +12,39 @@ pub enum ShardError {
     #[error("the request cannot be stored in a shard: {0}")]
     Unserializable(serde_json::Error),
     #[error("cannot write {}: {cause}", path.display())]
-    Write { path: std::path::PathBuf, cause: std::io::Error },
+    Write {
+        path: std::path::PathBuf,
+        cause: std::io::Error,
+    },
     #[error("the shard is truncated or corrupt ({0}); delete it and run it again")]
     Malformed(serde_json::Error),
     #[error("the shard is corrupt (its checksum does not match); delete it and run it again")]
     ChecksumMismatch,
-    #[error("the shard has format version {format}, but this release reads versions 1 to {max_format}")]
+    #[error(
+        "the shard has format version {format}, but this release reads versions 1 to {max_format}"
+    )]
     UnsupportedFormat { format: u32, max_format: u32 },
     #[error("the shard's request is invalid: {0}")]
     InvalidRequest(serde_json::Error),
     /// `reference` is the file name of the shard that it was compared with, or `None` for the current request.
     #[error("the shard does not match {}: {mismatch}", reference.as_deref().unwrap_or("this run"))]
-    Incompatible { mismatch: Mismatch, reference: Option<String> },
+    Incompatible {
+        mismatch: Mismatch,
+        reference: Option<String>,
+    },
     #[error("shard {index}/{count} is duplicated: {other_file} holds it too")]
-    Duplicate { index: u64, count: u64, other_file: String },
+    Duplicate {
+        index: u64,
+        count: u64,
+        other_file: String,
+    },
     /// `files` names the first few.
     #[error("{missing_count} of {count} shards missing: {}", files.join(", "))]
-    Missing { missing_count: usize, count: u64, files: Vec<String> },
+    Missing {
+        missing_count: usize,
+        count: u64,
+        files: Vec<String>,
+    },
     #[error("there are no shards in it")]
     EmptyDirectory,
     #[error("the shards' results do not cover their request")]

@@ -21,7 +21,11 @@ impl Shard {
     /// Part `index` of `count`.
     pub fn new(index: u64, count: u64) -> Result<Self, Error> {
         limits::SHARDS.check(&[count])?;
-        if index < count { Ok(Self { index, count }) } else { Err(ShardError::IndexOutOfRange { index, count }.into()) }
+        if index < count {
+            Ok(Self { index, count })
+        } else {
+            Err(ShardError::IndexOutOfRange { index, count }.into())
+        }
     }
 
     /// The name of its file.
@@ -38,7 +42,9 @@ impl FromStr for Shard {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let numbers = text.split_once('/').and_then(|(i, n)| Some((i.trim().parse().ok()?, n.trim().parse().ok()?)));
+        let numbers = text
+            .split_once('/')
+            .and_then(|(i, n)| Some((i.trim().parse().ok()?, n.trim().parse().ok()?)));
         let (index, count) = numbers.ok_or(ShardError::InvalidSyntax)?;
         Self::new(index, count)
     }

@@ -36,20 +36,31 @@ pub struct Merged {
 pub fn merge(directory: &Path, progress: &dyn Progress) -> Result<Merged, Error> {
     let shards = scan_shard_directory(directory)?;
     let Document { request, simd, .. } = Document::read_file(&shards.paths[0])?;
-    let request: Request = serde_json::from_str(request.get())
-        .map_err(|error| Error::from(ShardError::InvalidRequest(error)).in_file(&shards.paths[0]))?;
+    let request: Request = serde_json::from_str(request.get()).map_err(|error| {
+        Error::from(ShardError::InvalidRequest(error)).in_file(&shards.paths[0])
+    })?;
     let answer = match &request {
         Request::Verify(verify) => {
             let plan = verify.plan(progress)?;
-            Answer::Verify(plan.build_result(combine_shards(&plan, &shards, directory, progress)?, progress)?)
+            Answer::Verify(plan.build_result(
+                combine_shards(&plan, &shards, directory, progress)?,
+                progress,
+            )?)
         }
         Request::Compare(compare) => {
             let plan = compare.build_plan()?;
-            Answer::Compare(plan.build_result(combine_shards(&plan, &shards, directory, progress)?, progress)?)
+            Answer::Compare(plan.build_result(
+                combine_shards(&plan, &shards, directory, progress)?,
+                progress,
+            )?)
         }
     };
     let unavailable_simd_path = (simd != request.get_simd_path().name()).then_some(simd);
-    Ok(Merged { answer, request, unavailable_simd_path })
+    Ok(Merged {
+        answer,
+        request,
+        unavailable_simd_path,
+    })
 }
 
 /// The tree is that of the shards' own partition, which need not be the one that `job` would choose.
@@ -59,7 +70,11 @@ fn combine_shards<J: Job>(
     directory: &Path,
     progress: &dyn Progress,
 ) -> Result<J::Part, Error> {
-    let mut reader = ShardReader { paths: shards.paths.iter(), parts: VecDeque::new(), progress };
+    let mut reader = ShardReader {
+        paths: shards.paths.iter(),
+        parts: VecDeque::new(),
+        progress,
+    };
     match reader.read_node::<J>(0..shards.unit_count)? {
         Some(part) if job.is_complete(&part) => Ok(part),
         _ => Err(Error::from(ShardError::IncompleteResults).in_file(directory)),
@@ -81,17 +96,26 @@ impl ShardReader<'_> {
         }
         while self.parts.is_empty() {
             check_cancellation(self.progress)?;
-            let Some(path) = self.paths.next() else { return Ok(None) };
+            let Some(path) = self.paths.next() else {
+                return Ok(None);
+            };
             self.parts = Document::read_file(path)?.parts.into();
         }
-        if let Some((_, part)) = self.parts.pop_front_if(|(stored_node, _)| *stored_node == node) {
+        if let Some((_, part)) = self
+            .parts
+            .pop_front_if(|(stored_node, _)| *stored_node == node)
+        {
             return Ok(serde_json::from_str(part.get()).ok());
         }
         if node.end - node.start == 1 {
             return Ok(None);
         }
         let [earlier, later] = split_node(&node);
-        let Some(earlier) = self.read_node::<J>(earlier)? else { return Ok(None) };
-        Ok(self.read_node::<J>(later)?.map(|later| J::combine_parts(earlier, later)))
+        let Some(earlier) = self.read_node::<J>(earlier)? else {
+            return Ok(None);
+        };
+        Ok(self
+            .read_node::<J>(later)?
+            .map(|later| J::combine_parts(earlier, later)))
     }
 }

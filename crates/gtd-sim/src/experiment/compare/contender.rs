@@ -37,7 +37,10 @@ impl Contender {
         Self {
             factory: None,
             algorithm: None,
-            label: Label { name: LSTD, parameter: None },
+            label: Label {
+                name: LSTD,
+                parameter: None,
+            },
             uses_y: false,
             allows_traces: true,
             is_emphatic: false,
@@ -56,7 +59,10 @@ impl Contender {
         Self {
             factory: Some(factory),
             algorithm: None,
-            label: Label { name: rule.name(), parameter: rule.parameter_name().map(|name| (name, rule.parameter())) },
+            label: Label {
+                name: rule.name(),
+                parameter: rule.parameter_name().map(|name| (name, rule.parameter())),
+            },
             uses_y: rule.uses_y(),
             allows_traces: rule.allows_traces(),
             is_emphatic: rule.is_emphatic(),
@@ -67,7 +73,10 @@ impl Contender {
     fn from_builtin(algorithm: Algorithm, is_parameter_named: bool) -> Self {
         let mut contender = Self::from_rule(algorithm, create_builtin_factory(algorithm).into());
         contender.label.parameter = contender.label.parameter.filter(|_| is_parameter_named);
-        Self { algorithm: Some(algorithm), ..contender }
+        Self {
+            algorithm: Some(algorithm),
+            ..contender
+        }
     }
 
     /// The name in the results.
@@ -82,8 +91,13 @@ impl Contender {
     }
 
     /// Sets the [unlabelled parameter](Self::get_unlabelled_parameter), if it is called `name`. The label is unchanged.
-    pub(super) fn set_unlabelled_parameter(&mut self, name: &str, value: f64) -> Result<(), CompareError> {
-        if let (Some(algorithm), Some((own_name, _))) = (self.algorithm, self.get_unlabelled_parameter())
+    pub(super) fn set_unlabelled_parameter(
+        &mut self,
+        name: &str,
+        value: f64,
+    ) -> Result<(), CompareError> {
+        if let (Some(algorithm), Some((own_name, _))) =
+            (self.algorithm, self.get_unlabelled_parameter())
             && own_name == name
         {
             *self = Self::from_builtin(algorithm.with_parameter(name, value)?, false);
@@ -102,11 +116,15 @@ impl FromStr for Contender {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let (name, has_parameter) = text.split_once(':').map_or((text, false), |(name, _)| (name, true));
+        let (name, has_parameter) = text
+            .split_once(':')
+            .map_or((text, false), |(name, _)| (name, true));
         let contender = match (name.trim().eq_ignore_ascii_case(LSTD), has_parameter) {
             (true, false) => Ok(Self::lstd()),
             (true, true) => Err(ParseAlgorithmError::UnexpectedParameter { rule: LSTD }),
-            (false, _) => text.parse().map(|algorithm| Self::from_builtin(algorithm, has_parameter)),
+            (false, _) => text
+                .parse()
+                .map(|algorithm| Self::from_builtin(algorithm, has_parameter)),
         };
         Ok(contender.map_err(CompareError::from)?)
     }
@@ -130,7 +148,12 @@ impl Serialize for Contender {
         if self.factory.is_some() && self.algorithm.is_none() {
             return Err(ser::Error::custom(format!("{self} is not a built-in rule")));
         }
-        (self.label, self.algorithm.map_or(0.0, |algorithm| algorithm.parameter())).serialize(serializer)
+        (
+            self.label,
+            self.algorithm
+                .map_or(0.0, |algorithm| algorithm.parameter()),
+        )
+            .serialize(serializer)
     }
 }
 
@@ -139,7 +162,9 @@ impl<'de> Deserialize<'de> for Contender {
         let (label, value) = <(String, f64)>::deserialize(deserializer)?;
         let mut contender: Self = label.parse().map_err(de::Error::custom)?;
         if let Some((name, _)) = contender.get_unlabelled_parameter() {
-            contender.set_unlabelled_parameter(name, value).map_err(de::Error::custom)?;
+            contender
+                .set_unlabelled_parameter(name, value)
+                .map_err(de::Error::custom)?;
         }
         Ok(contender)
     }

@@ -31,7 +31,11 @@ pub enum CompareError {
 
 impl From<ParseAlgorithmError> for CompareError {
     fn from(error: ParseAlgorithmError) -> Self {
-        if error == ParseAlgorithmError::UnknownName { Self::UnknownAlgorithm } else { Self::Parameter(error) }
+        if error == ParseAlgorithmError::UnknownName {
+            Self::UnknownAlgorithm
+        } else {
+            Self::Parameter(error)
+        }
     }
 }
 

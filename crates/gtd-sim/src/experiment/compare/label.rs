@@ -16,7 +16,9 @@ pub struct Label {
 impl fmt::Display for Label {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.parameter {
-            Some((parameter, value)) => formatter.pad(&format!("{}:{parameter}={value}", self.name)),
+            Some((parameter, value)) => {
+                formatter.pad(&format!("{}:{parameter}={value}", self.name))
+            }
             None => formatter.pad(self.name),
         }
     }

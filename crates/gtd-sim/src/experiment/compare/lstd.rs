@@ -27,8 +27,11 @@ pub(super) struct Lstd<'a> {
 
 impl<'a> Lstd<'a> {
     pub fn new(model: &'a Model, lambda: f64) -> Self {
-        let (problem, feature_count, whitening) =
-            (model.problem(), model.problem().features(), model.compute_whitening().to_dense().into_owned());
+        let (problem, feature_count, whitening) = (
+            model.problem(),
+            model.problem().features(),
+            model.compute_whitening().to_dense().into_owned(),
+        );
         Self {
             problem,
             lambda,
@@ -40,13 +43,30 @@ impl<'a> Lstd<'a> {
         }
     }
 
-    pub fn add_sample(&mut self, Outcome { state, next, rho, reward, .. }: Outcome) {
+    pub fn add_sample(
+        &mut self,
+        Outcome {
+            state,
+            next,
+            rho,
+            reward,
+            ..
+        }: Outcome,
+    ) {
         let (features, gamma) = (&self.problem.feature_table, self.problem.gamma());
         let decay = rho * self.discount * self.lambda;
         self.trace.iter_mut().for_each(|entry| *entry *= decay);
         features.add_to(&mut self.trace, rho, state);
-        self.discount = if next < self.problem.states() { gamma } else { 0.0 };
-        let rows = self.a.chunks_exact_mut(features.width()).zip(&mut self.b).zip(&self.trace);
+        self.discount = if next < self.problem.states() {
+            gamma
+        } else {
+            0.0
+        };
+        let rows = self
+            .a
+            .chunks_exact_mut(features.width())
+            .zip(&mut self.b)
+            .zip(&self.trace);
         for ((row, b), &entry) in rows.filter(|&(_, &entry)| entry != 0.0) {
             features.add_to(row, entry, state);
             features.add_to(row, -gamma * entry, next);
@@ -57,15 +77,28 @@ impl<'a> Lstd<'a> {
     /// NaN if the sums have overflowed.
     pub fn solve_theta(&self) -> Vec<f64> {
         let (w, start) = (&self.whitening, self.problem.initial_theta());
-        let (a, start, rank) =
-            (MatRef::from_row_major_slice(&self.a, w.nrows(), w.nrows()), ColRef::from_slice(&start), w.ncols());
-        let (a, b) = (w.transpose() * a * w, w.transpose() * (ColRef::from_slice(&self.b) - a * start));
-        let damped =
-            Mat::from_fn(2 * rank, rank, |i, j| if i < rank { a[(i, j)] } else { DAMPING * f64::from(i == rank + j) });
+        let (a, start, rank) = (
+            MatRef::from_row_major_slice(&self.a, w.nrows(), w.nrows()),
+            ColRef::from_slice(&start),
+            w.ncols(),
+        );
+        let (a, b) = (
+            w.transpose() * a * w,
+            w.transpose() * (ColRef::from_slice(&self.b) - a * start),
+        );
+        let damped = Mat::from_fn(2 * rank, rank, |i, j| {
+            if i < rank {
+                a[(i, j)]
+            } else {
+                DAMPING * f64::from(i == rank + j)
+            }
+        });
         let (damped, mut change) = (damped.qr(), Col::zeros(rank));
         for _ in 0..REFINEMENT_COUNT {
             let residual = &b - &a * &change;
-            change += damped.solve_lstsq(Col::from_fn(2 * rank, |i| if i < rank { residual[i] } else { 0.0 }));
+            change += damped.solve_lstsq(Col::from_fn(2 * rank, |i| {
+                if i < rank { residual[i] } else { 0.0 }
+            }));
         }
         (start + w * change).iter().copied().collect()
     }

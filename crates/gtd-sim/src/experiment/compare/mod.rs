@@ -22,5 +22,6 @@ pub use notation::{parse_grid, parse_number};
 pub use options::CompareOptions;
 pub use request::Compare;
 pub use results::{
-    Best, Comparison, Curve, CurveReason, GridAxis, NoBestReason, Selection, Setting, SettingResult, SkippedTraces,
+    Best, Comparison, Curve, CurveReason, GridAxis, NoBestReason, Selection, Setting,
+    SettingResult, SkippedTraces,
 };

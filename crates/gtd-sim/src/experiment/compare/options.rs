@@ -47,7 +47,9 @@ pub struct CompareOptions {
     pub simd: SimdPath,
 }
 
-fn deserialize_contenders<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Contender>>, D::Error> {
+fn deserialize_contenders<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<Contender>>, D::Error> {
     serde_adapters::all_named::deserialize(deserializer).map(Some)
 }
 
@@ -55,7 +57,9 @@ impl Default for CompareOptions {
     fn default() -> Self {
         Self {
             algorithm: None,
-            alpha: Self::DEFAULT_ALPHA_EXPONENTS.map(|exponent| 2f64.powi(exponent)).collect(),
+            alpha: Self::DEFAULT_ALPHA_EXPONENTS
+                .map(|exponent| 2f64.powi(exponent))
+                .collect(),
             eta: vec![1.0],
             lambda: vec![0.0],
             kappa: Tdrc::default().kappa,
@@ -87,13 +91,23 @@ impl CompareOptions {
     pub fn create_request(self, model: Model) -> Result<Compare, Error> {
         let kappa = self.kappa;
         let mut request = self.attach_model(model);
-        request.contenders.iter_mut().try_for_each(|contender| contender.set_unlabelled_parameter("kappa", kappa))?;
+        request
+            .contenders
+            .iter_mut()
+            .try_for_each(|contender| contender.set_unlabelled_parameter("kappa", kappa))?;
         request.check().map(|()| request)
     }
 
     fn attach_model(self, model: Model) -> Compare {
-        let is_usable = |algorithm: &Algorithm| algorithm.allows_traces() || self.lambda.contains(&0.0);
-        let list_defaults = || Self::list_default_algorithms().into_iter().filter(is_usable).map(Into::into).collect();
+        let is_usable =
+            |algorithm: &Algorithm| algorithm.allows_traces() || self.lambda.contains(&0.0);
+        let list_defaults = || {
+            Self::list_default_algorithms()
+                .into_iter()
+                .filter(is_usable)
+                .map(Into::into)
+                .collect()
+        };
         let has_state_weights = model.problem().get_spec().state_weights.is_some();
         let is_bounded = |radius: &f64| *radius != f64::INFINITY;
         Compare {
@@ -105,7 +119,11 @@ impl CompareOptions {
             steps: self.steps,
             runs: self.runs,
             every: self.every,
-            sampling: self.sampling.unwrap_or(if has_state_weights { Sampling::Iid } else { Sampling::Trajectory }),
+            sampling: self.sampling.unwrap_or(if has_state_weights {
+                Sampling::Iid
+            } else {
+                Sampling::Trajectory
+            }),
             radius_theta: self.radius.filter(is_bounded),
             radius_y: self.radius_y.or(self.radius).filter(is_bounded),
             averaged: self.average,
@@ -120,6 +138,10 @@ impl Compare {
     /// A sweep with the [default options](CompareOptions): 100 runs of 10,000 steps at α = 2⁻¹⁰…2⁰, η = 1 and λ = 0,
     /// on the last iterate with no projection.
     pub fn new(model: Model, contenders: Vec<Contender>) -> Self {
-        CompareOptions { algorithm: Some(contenders), ..Default::default() }.attach_model(model)
+        CompareOptions {
+            algorithm: Some(contenders),
+            ..Default::default()
+        }
+        .attach_model(model)
     }
 }

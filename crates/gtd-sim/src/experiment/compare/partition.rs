@@ -38,7 +38,11 @@ impl Partition {
                 _ => 0,
             };
             let (grouped, single) = same_kind.split_at(same_kind.len() - single_count);
-            for trial_count in grouped.chunks(4 * lane_count).chain(single.chunks(1)).map(<[_]>::len) {
+            for trial_count in grouped
+                .chunks(4 * lane_count)
+                .chain(single.chunks(1))
+                .map(<[_]>::len)
+            {
                 let preferred_run_count = match trial_count {
                     _ if is_lstd => 1,
                     1 if !has_traces => 32,
@@ -54,13 +58,23 @@ impl Partition {
                 unit_count += request.runs.div_ceil(runs_per_unit);
             }
         }
-        Self { groups, unit_count, run_count: request.runs }
+        Self {
+            groups,
+            unit_count,
+            run_count: request.runs,
+        }
     }
 
     /// A unit's trials and runs.
     pub fn locate_unit(&self, unit: u64) -> (Range<usize>, Range<u64>) {
-        let group = &self.groups[self.groups.partition_point(|group| group.first_unit <= unit) - 1];
+        let group = &self.groups[self
+            .groups
+            .partition_point(|group| group.first_unit <= unit)
+            - 1];
         let first_run = (unit - group.first_unit) * group.runs_per_unit;
-        (group.trials.clone(), first_run..(first_run + group.runs_per_unit).min(self.run_count))
+        (
+            group.trials.clone(),
+            first_run..(first_run + group.runs_per_unit).min(self.run_count),
+        )
     }
 }

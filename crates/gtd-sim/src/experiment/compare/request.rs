@@ -57,7 +57,9 @@ impl Compare {
     /// Whether some setting converges to another point than the one where the rmspbe is 0.
     pub(super) fn has_other_fixed_points(&self) -> bool {
         let has_traces = self.find_positive_lambda().is_some();
-        self.contenders.iter().any(|contender| contender.is_emphatic || (has_traces && contender.allows_traces))
+        self.contenders
+            .iter()
+            .any(|contender| contender.is_emphatic || (has_traces && contender.allows_traces))
     }
 
     /// Checks the request, as [`run`](Self::run) does, without starting any work.
@@ -65,33 +67,66 @@ impl Compare {
         self.check_sizes()?;
         let [radius_theta, radius_y] = self.get_radii();
         // TD stands for any rule that allows traces.
-        self.lambdas.iter().try_for_each(|&lambda| Options::new(0.0).lambda(lambda).check(&Td))?;
-        if self.contenders.iter().any(|contender| contender.factory.is_some()) {
-            for (&alpha, &eta) in self.alphas.iter().flat_map(|alpha| self.etas.iter().map(move |eta| (alpha, eta))) {
+        self.lambdas
+            .iter()
+            .try_for_each(|&lambda| Options::new(0.0).lambda(lambda).check(&Td))?;
+        if self
+            .contenders
+            .iter()
+            .any(|contender| contender.factory.is_some())
+        {
+            for (&alpha, &eta) in self
+                .alphas
+                .iter()
+                .flat_map(|alpha| self.etas.iter().map(move |eta| (alpha, eta)))
+            {
                 Options::new(alpha).y_step(alpha * eta).check(&Td)?;
             }
         }
-        Options::new(0.0).projected(radius_theta, radius_y).check(&Td)?;
-        self.contenders.iter().try_for_each(|contender| contender.parameter_check)?;
+        Options::new(0.0)
+            .projected(radius_theta, radius_y)
+            .check(&Td)?;
+        self.contenders
+            .iter()
+            .try_for_each(|contender| contender.parameter_check)?;
         Ok(self.check_combinations()?)
     }
 
     fn check_sizes(&self) -> Result<(), Error> {
-        let lengths = [self.contenders.len(), self.alphas.len(), self.etas.len(), self.lambdas.len()].map(|n| n as u64);
+        let lengths = [
+            self.contenders.len(),
+            self.alphas.len(),
+            self.etas.len(),
+            self.lambdas.len(),
+        ]
+        .map(|n| n as u64);
         if let Some(index) = lengths.iter().position(|&length| length == 0) {
-            Err(CompareError::EmptyList { name: ["algorithm", "alpha", "eta", "lambda"][index] })?;
+            Err(CompareError::EmptyList {
+                name: ["algorithm", "alpha", "eta", "lambda"][index],
+            })?;
         }
-        if let Some(index) = [self.steps, self.runs, self.every].iter().position(|&count| count == 0) {
-            Err(CompareError::ZeroCount { name: ["steps", "runs", "every"][index] })?;
+        if let Some(index) = [self.steps, self.runs, self.every]
+            .iter()
+            .position(|&count| count == 0)
+        {
+            Err(CompareError::ZeroCount {
+                name: ["steps", "runs", "every"][index],
+            })?;
         }
         limits::STEPS.check(&[self.steps])?;
         limits::RUNS.check(&[self.runs])?;
         limits::GRID_POINTS.check(&lengths)?;
-        limits::CURVE_POINTS.check(&[lengths.iter().product(), self.steps.div_ceil(self.every) + 1])
+        limits::CURVE_POINTS.check(&[
+            lengths.iter().product(),
+            self.steps.div_ceil(self.every) + 1,
+        ])
     }
 
     fn check_combinations(&self) -> Result<(), CompareError> {
-        let (mut labels, is_iid) = (std::collections::HashSet::new(), self.sampling == Sampling::Iid);
+        let (mut labels, is_iid) = (
+            std::collections::HashSet::new(),
+            self.sampling == Sampling::Iid,
+        );
         for contender in &self.contenders {
             let algorithm = contender.get_label();
             if !labels.insert(algorithm.to_string()) {
@@ -107,8 +142,13 @@ impl Compare {
         if let Some(lambda) = self.find_positive_lambda().filter(|_| is_iid) {
             return Err(CompareError::TracesOnIid { lambda });
         }
-        match (compute_norm(&self.model.problem().initial_theta()), self.radius_theta) {
-            (norm, Some(radius)) if norm > radius => Err(CompareError::StartOutsideBall { norm, radius }),
+        match (
+            compute_norm(&self.model.problem().initial_theta()),
+            self.radius_theta,
+        ) {
+            (norm, Some(radius)) if norm > radius => {
+                Err(CompareError::StartOutsideBall { norm, radius })
+            }
             _ => Ok(()),
         }
     }

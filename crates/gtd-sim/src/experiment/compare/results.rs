@@ -45,7 +45,9 @@ impl Selection {
     ) -> Option<&'a SettingResult> {
         let stable = results.into_iter().filter(|result| result.diverged == 0);
         let scored = stable.filter_map(|result| Some((self.get_score(result).0?, result)));
-        scored.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, result)| result)
+        scored
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, result)| result)
     }
 }
 
@@ -175,14 +177,19 @@ pub struct SkippedTraces {
 
 impl Serialize for SkippedTraces {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{} has no traces, so it ran at lambda 0 only", self.algorithm))
+        serializer.collect_str(&format_args!(
+            "{} has no traces, so it ran at lambda 0 only",
+            self.algorithm
+        ))
     }
 }
 
 impl Comparison {
     /// The results of one contender.
     pub fn list_results(&self, algorithm: Label) -> impl Iterator<Item = &SettingResult> + Clone {
-        self.results.iter().filter(move |result| result.setting.algorithm == algorithm)
+        self.results
+            .iter()
+            .filter(move |result| result.setting.algorithm == algorithm)
     }
 
     /// For each λ in increasing order, a contender's best result on the grid's own runs, if it has one.
@@ -190,6 +197,8 @@ impl Comparison {
         let mut results: Vec<_> = self.list_results(algorithm).collect();
         results.sort_by(|a, b| a.setting.lambda.total_cmp(&b.setting.lambda));
         let by_lambda = results.chunk_by(|a, b| a.setting.lambda == b.setting.lambda);
-        by_lambda.filter_map(|results| self.select.find_best(results.iter().copied())).collect()
+        by_lambda
+            .filter_map(|results| self.select.find_best(results.iter().copied()))
+            .collect()
     }
 }

@@ -38,19 +38,33 @@ impl<'a> TrialRunner<'a> {
         let (model, initial_theta) = (&request.model, request.model.problem().initial_theta());
         let simulator = Simulator::new(model, request.sampling, request.simd)?;
         // Where the value is zero, neither noise nor rounding must count as divergence.
-        let max_reward =
-            model.problem().transitions().iter().fold(0.0, |max, transition| transition.reward.abs().max(max));
-        let min_scale = (max_reward + compute_norm(&initial_theta) * model.tau_c().sqrt()) / DIVERGENCE_FACTOR;
-        let scale = model.value_error(&vec![0.0; initial_theta.len()]).max(min_scale);
-        let initial_errors = [model.rmspbe(&initial_theta), model.value_error(&initial_theta)];
-        let distances =
-            rayon::join(|| build_distance(model, Measure::Rmspbe), || build_distance(model, Measure::ValueError));
+        let max_reward = model
+            .problem()
+            .transitions()
+            .iter()
+            .fold(0.0, |max, transition| transition.reward.abs().max(max));
+        let min_scale =
+            (max_reward + compute_norm(&initial_theta) * model.tau_c().sqrt()) / DIVERGENCE_FACTOR;
+        let scale = model
+            .value_error(&vec![0.0; initial_theta.len()])
+            .max(min_scale);
+        let initial_errors = [
+            model.rmspbe(&initial_theta),
+            model.value_error(&initial_theta),
+        ];
+        let distances = rayon::join(
+            || build_distance(model, Measure::Rmspbe),
+            || build_distance(model, Measure::ValueError),
+        );
         Ok(Self {
             request,
             simulator,
             distances: distances.into(),
             divergence_thresholds: initial_errors.map(|error| DIVERGENCE_FACTOR * error.max(scale)),
-            points: (0..request.steps).step_by(request.every as usize).chain([request.steps]).collect(),
+            points: (0..request.steps)
+                .step_by(request.every as usize)
+                .chain([request.steps])
+                .collect(),
         })
     }
 
@@ -61,21 +75,41 @@ impl<'a> TrialRunner<'a> {
         runs: Range<u64>,
         progress: &dyn Progress,
     ) -> Result<Vec<CurveStatistics>, Cancelled> {
-        let Self { request, simulator, distances, points, .. } = self;
-        let mut recorder = Recorder::new(trials.len(), runs.end - runs.start, points.len(), self.divergence_thresholds);
+        let Self {
+            request,
+            simulator,
+            distances,
+            points,
+            ..
+        } = self;
+        let mut recorder = Recorder::new(
+            trials.len(),
+            runs.end - runs.start,
+            points.len(),
+            self.divergence_thresholds,
+        );
         let mut report = create_reporter(progress, request.steps, recorder.errors.len() as u64);
         let Some(factory) = &request.contenders[trials[0].contender_index].factory else {
-            self.run_lstd(trials[0].learner.lambda, runs.start, &mut recorder, &mut report)?;
+            self.run_lstd(
+                trials[0].learner.lambda,
+                runs.start,
+                &mut recorder,
+                &mut report,
+            )?;
             return Ok(recorder.build_statistics());
         };
         let settings: Vec<_> = trials.iter().map(|trial| trial.learner).collect();
-        let options = BatchOptions { radii: request.get_radii(), is_averaged: request.averaged };
+        let options = BatchOptions {
+            radii: request.get_radii(),
+            is_averaged: request.averaged,
+        };
         let mut batch = simulator.create_batch(&**factory, options, &settings, request.seed, runs);
         for &point in points {
             batch.advance_to(point, &mut report)?;
             batch.visit_groups(Block::Theta, &mut |learners, theta| {
-                let [rmspbe, value_error] =
-                    distances.each_ref().map(|distance| distance.measure_group(request.simd, theta));
+                let [rmspbe, value_error] = distances
+                    .each_ref()
+                    .map(|distance| distance.measure_group(request.simd, theta));
                 for (lane, errors) in recorder.errors[learners].iter_mut().enumerate() {
                     *errors = [rmspbe[lane], value_error[lane]];
                 }
@@ -93,8 +127,10 @@ impl<'a> TrialRunner<'a> {
         report: &mut dyn FnMut(u64) -> Result<(), Cancelled>,
     ) -> Result<(), Cancelled> {
         let (model, population) = (&self.request.model, &self.simulator.population);
-        let (mut lstd, mut cursor) =
-            (Lstd::new(model, lambda), Cursor::new(&population.sampler, self.request.seed, run));
+        let (mut lstd, mut cursor) = (
+            Lstd::new(model, lambda),
+            Cursor::new(&population.sampler, self.request.seed, run),
+        );
         let mut sample_count = 0;
         for &point in &self.points {
             while sample_count < point {

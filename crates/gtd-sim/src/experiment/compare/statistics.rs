@@ -23,15 +23,19 @@ impl CurveStatistics {
     fn append_entry(&mut self, errors: impl Iterator<Item = f64> + Clone) {
         let mean = errors.clone().sum::<f64>() / self.runs as f64;
         self.means.push(mean);
-        self.scatter.push(errors.map(|error| (error - mean) * (error - mean)).sum());
+        self.scatter
+            .push(errors.map(|error| (error - mean) * (error - mean)).sum());
     }
 
     /// The pairwise update of Chan, Golub and LeVeque.
     pub(super) fn merge_statistics(&mut self, other: &Self) {
         let fraction = other.runs as f64 / self.runs.saturating_add(other.runs) as f64;
         let other_entries = other.means.iter().zip(&other.scatter);
-        for ((mean, scatter), (other_mean, other_scatter)) in
-            self.means.iter_mut().zip(&mut self.scatter).zip(other_entries)
+        for ((mean, scatter), (other_mean, other_scatter)) in self
+            .means
+            .iter_mut()
+            .zip(&mut self.scatter)
+            .zip(other_entries)
         {
             let difference = other_mean - *mean;
             *mean += difference * fraction;
@@ -56,9 +60,18 @@ impl CurveStatistics {
 
     fn build_curve(&self, measure: usize) -> Curve {
         let (keep_finite, run_count) = (|x: f64| x.is_finite().then_some(x), self.runs as f64);
-        let mut mean: Vec<_> = self.means[measure..].iter().step_by(2).map(|&mean| keep_finite(mean)).collect();
-        let compute_stderr = |scatter: &f64| keep_finite((scatter / (run_count - 1.0) / run_count).sqrt());
-        let mut stderr: Vec<_> = self.scatter[measure..].iter().step_by(2).map(compute_stderr).collect();
+        let mut mean: Vec<_> = self.means[measure..]
+            .iter()
+            .step_by(2)
+            .map(|&mean| keep_finite(mean))
+            .collect();
+        let compute_stderr =
+            |scatter: &f64| keep_finite((scatter / (run_count - 1.0) / run_count).sqrt());
+        let mut stderr: Vec<_> = self.scatter[measure..]
+            .iter()
+            .step_by(2)
+            .map(compute_stderr)
+            .collect();
         let (auc, auc_stderr) = (mean.pop().flatten(), stderr.pop().flatten());
         let reason = match (auc, self.runs) {
             (Some(_), 1) => Some(CurveReason::SingleRun),
@@ -88,10 +101,21 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(trial_count: usize, run_count: u64, point_count: usize, divergence_thresholds: [f64; 2]) -> Self {
-        let (learner_count, allocate) = (trial_count * run_count as usize, || Vec::with_capacity(2 * point_count + 2));
-        let create_statistics =
-            |_| CurveStatistics { runs: run_count, diverged: 0, means: allocate(), scatter: allocate() };
+    pub fn new(
+        trial_count: usize,
+        run_count: u64,
+        point_count: usize,
+        divergence_thresholds: [f64; 2],
+    ) -> Self {
+        let (learner_count, allocate) = (trial_count * run_count as usize, || {
+            Vec::with_capacity(2 * point_count + 2)
+        });
+        let create_statistics = |_| CurveStatistics {
+            runs: run_count,
+            diverged: 0,
+            means: allocate(),
+            scatter: allocate(),
+        };
         Self {
             errors: vec![[0.0; 2]; learner_count],
             sums: vec![[0.0; 2]; learner_count],
@@ -102,11 +126,20 @@ impl Recorder {
     }
 
     pub fn record_point(&mut self) {
-        for ((errors, sums), has_diverged) in self.errors.iter_mut().zip(&mut self.sums).zip(&mut self.has_diverged) {
+        for ((errors, sums), has_diverged) in self
+            .errors
+            .iter_mut()
+            .zip(&mut self.sums)
+            .zip(&mut self.has_diverged)
+        {
             for measure in 0..2 {
                 sums[measure] += errors[measure];
                 // Once a run's error is not finite, it stays so.
-                errors[measure] = if sums[measure].is_finite() { errors[measure] } else { f64::INFINITY };
+                errors[measure] = if sums[measure].is_finite() {
+                    errors[measure]
+                } else {
+                    f64::INFINITY
+                };
                 *has_diverged |= errors[measure] > self.divergence_thresholds[measure];
             }
         }
@@ -117,14 +150,26 @@ impl Recorder {
         let trial_count = self.statistics.len();
         for (trial, statistics) in self.statistics.iter_mut().enumerate() {
             for measure in 0..2 {
-                statistics.append_entry(self.errors[trial..].iter().step_by(trial_count).map(|errors| errors[measure]));
+                statistics.append_entry(
+                    self.errors[trial..]
+                        .iter()
+                        .step_by(trial_count)
+                        .map(|errors| errors[measure]),
+                );
             }
         }
     }
 
     pub fn build_statistics(mut self) -> Vec<CurveStatistics> {
-        let (trial_count, point_count) = (self.statistics.len(), (self.statistics[0].means.len() / 2) as f64);
-        self.errors = self.sums.iter().map(|sums| sums.map(|sum| sum / point_count)).collect();
+        let (trial_count, point_count) = (
+            self.statistics.len(),
+            (self.statistics[0].means.len() / 2) as f64,
+        );
+        self.errors = self
+            .sums
+            .iter()
+            .map(|sums| sums.map(|sum| sum / point_count))
+            .collect();
         self.append_errors();
         for (learner, &has_diverged) in self.has_diverged.iter().enumerate() {
             self.statistics[learner % trial_count].diverged += u64::from(has_diverged);

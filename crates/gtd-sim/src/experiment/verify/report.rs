@@ -34,24 +34,49 @@ pub struct ProblemReport {
 
 impl Verify {
     /// Runs the checks of `result` again at shorter lengths, and collects each problem's constants.
-    pub fn build_report(&self, result: &Verification, progress: &dyn Progress) -> Result<VerificationReport, Error> {
+    pub fn build_report(
+        &self,
+        result: &Verification,
+        progress: &dyn Progress,
+    ) -> Result<VerificationReport, Error> {
         let shortest = self.steps.iter().copied().min().unwrap_or(0);
-        let steps: Vec<_> =
-            LENGTH_DIVISORS.iter().map(|divisor| shortest / divisor).filter(|&n| n >= MIN_LENGTH).collect();
-        let shorter = match (Self { steps, ..self.clone() }).run(progress) {
-            Err(Error::Request(RequestError::EmptyList { .. } | RequestError::NothingToCheck { .. })) => Vec::new(),
+        let steps: Vec<_> = LENGTH_DIVISORS
+            .iter()
+            .map(|divisor| shortest / divisor)
+            .filter(|&n| n >= MIN_LENGTH)
+            .collect();
+        let shorter = match (Self {
+            steps,
+            ..self.clone()
+        })
+        .run(progress)
+        {
+            Err(Error::Request(
+                RequestError::EmptyList { .. } | RequestError::NothingToCheck { .. },
+            )) => Vec::new(),
             other => other?.checks,
         };
         let report_problem = |(index, model)| {
             let analysis = Analysis::new(model)?;
-            let (sound, published) =
-                (analysis.sound(Method::Gtd2, self.delta), analysis.published(Method::Gtd2, self.delta));
-            let select =
-                |checks: &[Check]| checks.iter().filter(|check| check.problem_index == index).cloned().collect();
+            let (sound, published) = (
+                analysis.sound(Method::Gtd2, self.delta),
+                analysis.published(Method::Gtd2, self.delta),
+            );
+            let select = |checks: &[Check]| {
+                checks
+                    .iter()
+                    .filter(|check| check.problem_index == index)
+                    .cloned()
+                    .collect()
+            };
             Ok(ProblemReport {
                 summary: model.summarize(),
                 constants: sound.constants,
-                assumptions: [&sound.geometry.check_assumptions()[..], &published.check_assumptions()].concat(),
+                assumptions: [
+                    &sound.geometry.check_assumptions()[..],
+                    &published.check_assumptions(),
+                ]
+                .concat(),
                 checks: select(&result.checks),
                 shorter_checks: select(&shorter),
             })

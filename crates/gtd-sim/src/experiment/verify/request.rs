@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::verdict::Verdict;
 use crate::bounds::{DEFAULT_STEP_COUNT, Iterate, MomentSettings};
-use crate::{BoundFamily, Error, Model, Problem, RequestError, Sampling, Warning, limits, serde_adapters};
+use crate::{
+    BoundFamily, Error, Model, Problem, RequestError, Sampling, Warning, limits, serde_adapters,
+};
 
 /// A verification: every algorithm under every family of bounds, on every problem, at every length.
 ///
@@ -72,10 +74,20 @@ pub struct VerifyOptions {
 
 impl Default for VerifyOptions {
     fn default() -> Self {
-        let MomentSettings { sampling, iterate, alpha, eta, delta } = MomentSettings::default();
+        let MomentSettings {
+            sampling,
+            iterate,
+            alpha,
+            eta,
+            delta,
+        } = MomentSettings::default();
         Self {
             algorithm: vec![Algorithm::Gtd, Algorithm::Gtd2, Algorithm::Gtd2Mp],
-            bound: vec![BoundFamily::Published, BoundFamily::Sound, BoundFamily::Moment],
+            bound: vec![
+                BoundFamily::Published,
+                BoundFamily::Sound,
+                BoundFamily::Moment,
+            ],
             steps: DEFAULT_STEP_COUNT,
             runs: 128,
             delta,
@@ -93,16 +105,41 @@ impl VerifyOptions {
     /// The checked verification of `models`, or of the standard suite if there are none.
     pub fn create_request(self, mut models: Vec<Model>) -> Result<Verify, Error> {
         if models.is_empty() {
-            models = Problem::list_standard_suite().map(Model::load).collect::<Result<_, _>>()?;
+            models = Problem::list_standard_suite()
+                .map(Model::load)
+                .collect::<Result<_, _>>()?;
         }
         let request = self.attach_models(models);
         request.check().map(|()| request)
     }
 
     fn attach_models(self, models: Vec<Model>) -> Verify {
-        let Self { runs, delta, seed, simd, sampling, iterate, alpha, eta, .. } = self;
+        let Self {
+            runs,
+            delta,
+            seed,
+            simd,
+            sampling,
+            iterate,
+            alpha,
+            eta,
+            ..
+        } = self;
         let (algorithms, families, steps) = (self.algorithm, self.bound, vec![self.steps]);
-        Verify { models, algorithms, families, steps, runs, delta, seed, simd, sampling, iterate, alpha, eta }
+        Verify {
+            models,
+            algorithms,
+            families,
+            steps,
+            runs,
+            delta,
+            seed,
+            simd,
+            sampling,
+            iterate,
+            alpha,
+            eta,
+        }
     }
 }
 
@@ -127,18 +164,33 @@ impl Verify {
         }
         if self.runs == 0 || self.steps.contains(&0) {
             let name = if self.runs == 0 { "runs" } else { "steps" };
-            Err(Reason::OutOfRange { name, value: 0.0, expected: "at least 1" })?;
+            Err(Reason::OutOfRange {
+                name,
+                value: 0.0,
+                expected: "at least 1",
+            })?;
         }
         self.algorithms.iter().try_for_each(Rule::check_parameter)?;
-        self.steps.iter().try_for_each(|&steps| limits::STEPS.check(&[steps]))?;
+        self.steps
+            .iter()
+            .try_for_each(|&steps| limits::STEPS.check(&[steps]))?;
         limits::RUNS.check(&[self.runs])?;
-        limits::CHECKED_RUNS.check(&[&lengths.map(|(_, length)| length as u64)[..], &[self.runs]].concat())
+        limits::CHECKED_RUNS
+            .check(&[&lengths.map(|(_, length)| length as u64)[..], &[self.runs]].concat())
     }
 
     /// Warnings about the options. Each model has [its own](Model::list_warnings).
     pub fn list_warnings(&self) -> Vec<Warning> {
-        let (&Self { runs, delta, .. }, required) = (self, Verdict::count_required_runs(self.delta));
-        ((runs as f64) < required).then_some(Warning::TooFewRuns { runs, delta, required }).into_iter().collect()
+        let (&Self { runs, delta, .. }, required) =
+            (self, Verdict::count_required_runs(self.delta));
+        ((runs as f64) < required)
+            .then_some(Warning::TooFewRuns {
+                runs,
+                delta,
+                required,
+            })
+            .into_iter()
+            .collect()
     }
 
     /// Whether its problems have the names of the standard suite.
@@ -150,7 +202,20 @@ impl Verify {
     }
 
     pub(super) fn get_settings(&self) -> MomentSettings {
-        let Self { sampling, iterate, alpha, eta, delta, .. } = *self;
-        MomentSettings { sampling, iterate, alpha, eta, delta }
+        let Self {
+            sampling,
+            iterate,
+            alpha,
+            eta,
+            delta,
+            ..
+        } = *self;
+        MomentSettings {
+            sampling,
+            iterate,
+            alpha,
+            eta,
+            delta,
+        }
     }
 }

@@ -84,7 +84,10 @@ pub struct Observed {
     /// Its bound, if the family has one.
     pub bound: Option<f64>,
     /// If not, why.
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "serde_adapters::serialize_optional_message")]
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        serialize_with = "serde_adapters::serialize_optional_message"
+    )]
     pub reason: Option<Reason>,
     /// Whether the bound is below `start`.
     pub informative: Option<bool>,
@@ -105,20 +108,30 @@ pub struct Observed {
     pub predicted_rms: Option<f64>,
 }
 
-fn serialize_by_name<S: Serializer>(measures: &[Observed], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(measures.iter().map(|observed| (observed.measure.get_name(), observed)))
+fn serialize_by_name<S: Serializer>(
+    measures: &[Observed],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(
+        measures
+            .iter()
+            .map(|observed| (observed.measure.get_name(), observed)),
+    )
 }
 
 impl Check {
     /// The statistics of `measure`, if the check has it.
     pub fn get_measure(&self, measure: Measure) -> Option<&Observed> {
-        self.measures.iter().find(|observed| observed.measure == measure)
+        self.measures
+            .iter()
+            .find(|observed| observed.measure == measure)
     }
 
     /// The bound over the observed quantile: of the rmspbe if the family bounds it, and otherwise of the gap.
     pub fn compute_slack(&self) -> Option<f64> {
-        let mut candidates =
-            [Measure::Rmspbe, Measure::Gap].into_iter().filter_map(|measure| self.get_measure(measure));
+        let mut candidates = [Measure::Rmspbe, Measure::Gap]
+            .into_iter()
+            .filter_map(|measure| self.get_measure(measure));
         candidates.find_map(|observed| Some(observed.bound? / observed.quantile))
     }
 }
@@ -145,9 +158,16 @@ impl<'a> FromIterator<&'a Check> for Totals {
             totals.check_count += 1;
             totals.confirmed_count += usize::from(check.verdict == Verdict::Confirmed);
             totals.refuted_count += usize::from(check.verdict == Verdict::Refuted);
-            totals.bound_count += check.measures.iter().filter(|observed| observed.bound.is_some()).count();
-            totals.vacuous_count +=
-                check.measures.iter().filter(|observed| observed.informative == Some(false)).count();
+            totals.bound_count += check
+                .measures
+                .iter()
+                .filter(|observed| observed.bound.is_some())
+                .count();
+            totals.vacuous_count += check
+                .measures
+                .iter()
+                .filter(|observed| observed.informative == Some(false))
+                .count();
         }
         totals
     }

@@ -32,12 +32,20 @@ pub(crate) enum Accuracy {
 impl Accuracy {
     /// For comparing many step sizes.
     pub fn choose_for_search(system: &MomentSystem) -> Self {
-        if Powers::estimate_work(system, 1 << 20) <= MAX_SEARCH_DOUBLING_WORK { Self::Exact } else { Self::Series }
+        if Powers::estimate_work(system, 1 << 20) <= MAX_SEARCH_DOUBLING_WORK {
+            Self::Exact
+        } else {
+            Self::Series
+        }
     }
 
     /// For a result at about `step_count` steps.
     pub fn choose_for_result(system: &MomentSystem, step_count: u64) -> Self {
-        if Powers::estimate_work(system, step_count) <= MAX_FINAL_DOUBLING_WORK { Self::Exact } else { Self::Series }
+        if Powers::estimate_work(system, step_count) <= MAX_FINAL_DOUBLING_WORK {
+            Self::Exact
+        } else {
+            Self::Series
+        }
     }
 }
 
@@ -52,17 +60,35 @@ pub(crate) struct MomentCurve {
 
 impl MomentCurve {
     pub fn new(alpha_theta: f64, alpha_y: f64) -> Self {
-        Self { alpha_theta, alpha_y, is_stable: None, powers: Powers::default(), series: BTreeMap::new() }
+        Self {
+            alpha_theta,
+            alpha_y,
+            is_stable: None,
+            powers: Powers::default(),
+            series: BTreeMap::new(),
+        }
     }
 
     fn create_recursion<'a>(&self, system: &'a MomentSystem) -> Recursion<'a> {
-        Recursion { system, alpha_theta: self.alpha_theta, alpha_y: self.alpha_y }
+        Recursion {
+            system,
+            alpha_theta: self.alpha_theta,
+            alpha_y: self.alpha_y,
+        }
     }
 
     /// Whether the step sizes are mean-square stable.
     pub fn is_stable(&mut self, system: &MomentSystem) -> bool {
-        let (recursion, eta) = (self.create_recursion(system), self.alpha_y / self.alpha_theta);
-        *self.is_stable.get_or_insert_with(|| is_stable(recursion, self.alpha_theta * system.estimate_update_norm(eta)))
+        let (recursion, eta) = (
+            self.create_recursion(system),
+            self.alpha_y / self.alpha_theta,
+        );
+        *self.is_stable.get_or_insert_with(|| {
+            is_stable(
+                recursion,
+                self.alpha_theta * system.estimate_update_norm(eta),
+            )
+        })
     }
 
     /// Whether [`predict_errors`](Self::predict_errors) would have to compute a new series.
@@ -86,7 +112,9 @@ impl MomentCurve {
         let (recursion, level) = (self.create_recursion(system), Series::get_level(step_count));
         progress.report_step_size(self.alpha_theta);
         if accuracy == Accuracy::Exact {
-            let outputs = self.powers.compute_outputs(recursion, step_count, progress)?;
+            let outputs = self
+                .powers
+                .compute_outputs(recursion, step_count, progress)?;
             return Ok(system.predict_errors(&outputs, &outputs, step_count));
         }
         let series = match self.series.entry(level) {
@@ -110,14 +138,18 @@ impl MomentCurve {
         let prediction = self.predict_errors(system, step_count, accuracy, progress)?[index];
         let bound = prediction.compute_bound(delta)?;
         // Weights that oscillate are outside the sector of the series.
-        let has_converged = bound <= (1.0 + MAX_SEARCH_ERROR) * prediction.moments.compute_bound(delta)?;
+        let has_converged =
+            bound <= (1.0 + MAX_SEARCH_ERROR) * prediction.moments.compute_bound(delta)?;
         if has_converged
             || accuracy == Accuracy::Exact
             || Accuracy::choose_for_result(system, step_count) == Accuracy::Series
         {
             return Ok(bound);
         }
-        Ok(self.predict_errors(system, step_count, Accuracy::Exact, progress)?[index].compute_bound(delta)?)
+        Ok(
+            self.predict_errors(system, step_count, Accuracy::Exact, progress)?[index]
+                .compute_bound(delta)?,
+        )
     }
 
     /// Checks `predictions` that came from the series. `initial_errors` holds each measure at θ₁.
@@ -128,10 +160,13 @@ impl MomentCurve {
         predictions: &[Prediction; 3],
         initial_errors: [f64; 3],
     ) -> Result<(), Reason> {
-        let has_converged = predictions.iter().zip(initial_errors).all(|(prediction, initial)| {
-            let tolerance = MAX_RELATIVE_ERROR * prediction.moments.compute_rms().powi(2);
-            prediction.variance_error <= tolerance + MAX_ERROR_OF_INITIAL * initial * initial
-        });
+        let has_converged = predictions
+            .iter()
+            .zip(initial_errors)
+            .all(|(prediction, initial)| {
+                let tolerance = MAX_RELATIVE_ERROR * prediction.moments.compute_rms().powi(2);
+                prediction.variance_error <= tolerance + MAX_ERROR_OF_INITIAL * initial * initial
+            });
         if has_converged && is_resolved(self.create_recursion(system), step_count) {
             Ok(())
         } else {
@@ -148,7 +183,12 @@ mod tests {
     use super::*;
     use crate::{Model, Problem, Sampling, builtin};
 
-    fn build_system(model: &Model, algorithm: &str, sampling: Sampling, is_averaged: bool) -> MomentSystem {
+    fn build_system(
+        model: &Model,
+        algorithm: &str,
+        sampling: Sampling,
+        is_averaged: bool,
+    ) -> MomentSystem {
         let rule = AffineRule::new(algorithm.parse::<Algorithm>().unwrap()).unwrap();
         MomentSystem::new(model, &rule, sampling, is_averaged).unwrap()
     }
@@ -159,18 +199,33 @@ mod tests {
         for (problem, algorithm, sampling, is_averaged) in [
             ("collision", "gtd2", Sampling::Iid, true),
             ("boyan", "tdrc", Sampling::Trajectory, true),
-            ("random-walk-inverted", "gtd2-mp", Sampling::Trajectory, false),
-            ("random:states=40,features=18", "gtd-mp", Sampling::Iid, true),
+            (
+                "random-walk-inverted",
+                "gtd2-mp",
+                Sampling::Trajectory,
+                false,
+            ),
+            (
+                "random:states=40,features=18",
+                "gtd-mp",
+                Sampling::Iid,
+                true,
+            ),
             ("random:states=40,features=18", "tdrc", Sampling::Iid, false),
             ("random:states=60,features=35", "td", Sampling::Iid, false),
         ] {
             let model = Model::load(problem).unwrap();
-            let (system, mut curve) =
-                (build_system(&model, algorithm, sampling, is_averaged), MomentCurve::new(0.03, 0.05));
+            let (system, mut curve) = (
+                build_system(&model, algorithm, sampling, is_averaged),
+                MomentCurve::new(0.03, 0.05),
+            );
             assert!(curve.is_stable(&system), "{problem}");
             for step_count in [1, 127, 128, 511, 20_000] {
-                let [exact, series] = [Accuracy::Exact, Accuracy::Series]
-                    .map(|accuracy| curve.predict_errors(&system, step_count, accuracy, &()).unwrap());
+                let [exact, series] = [Accuracy::Exact, Accuracy::Series].map(|accuracy| {
+                    curve
+                        .predict_errors(&system, step_count, accuracy, &())
+                        .unwrap()
+                });
                 for (exact, series) in exact.iter().zip(&series) {
                     let ratio = series.moments.compute_rms() / exact.moments.compute_rms();
                     assert!(
@@ -179,7 +234,10 @@ mod tests {
                     );
                 }
             }
-            assert!(is_resolved(curve.create_recursion(&system), 20_000), "{problem}");
+            assert!(
+                is_resolved(curve.create_recursion(&system), 20_000),
+                "{problem}"
+            );
         }
     }
 
@@ -189,7 +247,10 @@ mod tests {
         let model = Model::new(Problem::new(spec).unwrap()).unwrap();
         for (sampling, expected) in [(Sampling::Iid, true), (Sampling::Trajectory, false)] {
             let system = build_system(&model, "td", sampling, false);
-            assert_eq!(is_resolved(MomentCurve::new(0.1, 0.1).create_recursion(&system), 1000), expected);
+            assert_eq!(
+                is_resolved(MomentCurve::new(0.1, 0.1).create_recursion(&system), 1000),
+                expected
+            );
         }
     }
 }

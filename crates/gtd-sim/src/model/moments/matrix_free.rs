@@ -27,49 +27,100 @@ fn dot(left: &[f64], right: &[f64]) -> f64 {
     // The vectors are short, so four partial sums beat a call into faer.
     let (left_chunks, right_chunks) = (left.as_chunks::<4>(), right.as_chunks::<4>());
     let chunks = left_chunks.0.iter().zip(right_chunks.0);
-    let sums = chunks.fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
-    sums.iter().sum::<f64>() + left_chunks.1.iter().zip(right_chunks.1).map(|(a, b)| a * b).sum::<f64>()
+    let sums = chunks.fold([0.0; 4], |sums, (a, b)| {
+        std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane])
+    });
+    sums.iter().sum::<f64>()
+        + left_chunks
+            .1
+            .iter()
+            .zip(right_chunks.1)
+            .map(|(a, b)| a * b)
+            .sum::<f64>()
 }
 
 impl<'a> SecondMomentOperator<'a> {
     pub fn new(recursion: Recursion<'a>) -> Self {
         let (system, samples) = (recursion.system, &recursion.system.groups[0].samples);
-        let updates: Vec<_> = samples.iter().map(|sample| recursion.compute_update(sample)).collect();
+        let updates: Vec<_> = samples
+            .iter()
+            .map(|sample| recursion.compute_update(sample))
+            .collect();
         Self {
             system,
             mean: recursion.sum_increments(samples, &|_| 1.0),
-            decay_mean: recursion.sum_increments(samples, &|sample| recursion.compute_update(sample).y_decay),
-            squared_decay: samples.iter().zip(&updates).map(|(s, update)| s.probability * update.y_decay.powi(2)).sum(),
+            decay_mean: recursion
+                .sum_increments(samples, &|sample| recursion.compute_update(sample).y_decay),
+            squared_decay: samples
+                .iter()
+                .zip(&updates)
+                .map(|(s, update)| s.probability * update.y_decay.powi(2))
+                .sum(),
             updates,
         }
     }
 
     pub fn apply(&self, packed: &[f64]) -> Vec<f64> {
-        let (&MomentSystem { rank, size, .. }, x) = (self.system, self.system.unpack_matrix(packed));
+        let (&MomentSystem { rank, size, .. }, x) =
+            (self.system, self.system.unpack_matrix(packed));
         let y_count = size - 1 - rank;
         // `half` plus its transpose is the result.
         let mut half = self.apply_low_rank_part(&x) + &self.mean * &x;
         let y_columns = half.subcols_mut(rank, y_count);
-        matmul(y_columns, Accum::Add, self.decay_mean.as_ref(), x.subcols(rank, y_count), -1.0, Par::Seq);
+        matmul(
+            y_columns,
+            Accum::Add,
+            self.decay_mean.as_ref(),
+            x.subcols(rank, y_count),
+            -1.0,
+            Par::Seq,
+        );
         let compute_entry = |(i, j): (usize, usize)| {
-            half[(i, j)] + half[(j, i)] - if i >= rank && j < size - 1 { self.squared_decay * x[(i, j)] } else { 0.0 }
+            half[(i, j)] + half[(j, i)]
+                - if i >= rank && j < size - 1 {
+                    self.squared_decay * x[(i, j)]
+                } else {
+                    0.0
+                }
         };
-        self.system.list_packed_indices().map(compute_entry).collect()
+        self.system
+            .list_packed_indices()
+            .map(compute_entry)
+            .collect()
     }
 
     /// A matrix whose sum with its transpose is E[RXRᵀ]. It costs O(rank) for each sample.
     fn apply_low_rank_part(&self, x: &Mat<f64>) -> Mat<f64> {
-        let (&MomentSystem { rank, size, gamma, .. }, system) = (self.system, self.system);
+        let (
+            &MomentSystem {
+                rank, size, gamma, ..
+            },
+            system,
+        ) = (self.system, self.system);
         let (y_count, constant) = (size - 1 - rank, size - 1);
-        let features = MatRef::from_column_major_slice(&system.features, rank, system.features.len() / rank);
+        let features =
+            MatRef::from_column_major_slice(&system.features, rank, system.features.len() / rank);
         // For each state: E[z φ·θ] and E[z φ·y].
-        let (with_theta, with_y) =
-            (x.subcols(0, rank) * features, x.subcols(rank, y_count) * features.subrows(0, y_count));
+        let (with_theta, with_y) = (
+            x.subcols(0, rank) * features,
+            x.subcols(rank, y_count) * features.subrows(0, y_count),
+        );
         // For each state: the vector in θ and y whose outer product with its φ enters the θ-columns, and the y-columns.
-        let (mut theta_factors, mut y_factors) =
-            (Mat::zeros(rank, features.ncols()), Mat::zeros(size, features.ncols()));
+        let (mut theta_factors, mut y_factors) = (
+            Mat::zeros(rank, features.ncols()),
+            Mat::zeros(size, features.ncols()),
+        );
         let (mut difference, mut with_difference) = (vec![0.0; rank], vec![0.0; size]);
-        for (&Sample { state, next, probability, .. }, update) in system.groups[0].samples.iter().zip(&self.updates) {
+        for (
+            &Sample {
+                state,
+                next,
+                probability,
+                ..
+            },
+            update,
+        ) in system.groups[0].samples.iter().zip(&self.updates)
+        {
             let phi = system.get_features(state);
             difference.copy_from_slice(phi);
             add_scaled(&mut difference, -gamma, system.get_features(next));
@@ -80,9 +131,21 @@ impl<'a> SecondMomentOperator<'a> {
             let (with_phi_y, phi_y) = (with_y.col_as_slice(state), &phi[..y_count]);
             let mixed = dot(&with_difference[rank..constant], phi_y);
             let inputs = [
-                [dot(&with_difference[..rank], &difference), mixed, with_difference[constant]],
-                [mixed, dot(&with_phi_y[rank..constant], phi_y), with_phi_y[constant]],
-                [with_difference[constant], with_phi_y[constant], x[(constant, constant)]],
+                [
+                    dot(&with_difference[..rank], &difference),
+                    mixed,
+                    with_difference[constant],
+                ],
+                [
+                    mixed,
+                    dot(&with_phi_y[rank..constant], phi_y),
+                    with_phi_y[constant],
+                ],
+                [
+                    with_difference[constant],
+                    with_phi_y[constant],
+                    x[(constant, constant)],
+                ],
             ];
             let k = &update.coefficients;
             let weighted = k.map(|row| inputs.map(|input| probability * dot(&row, &input)));
@@ -91,12 +154,24 @@ impl<'a> SecondMomentOperator<'a> {
             let difference_moment = compute_moment(THETA_DIFFERENCE, THETA_DIFFERENCE) / 2.0;
             let column = theta_factors.col_as_slice_mut(state);
             add_scaled(column, compute_moment(THETA_PHI, THETA_PHI) / 2.0, phi);
-            add_scaled(column, compute_moment(THETA_PHI, THETA_DIFFERENCE) + difference_moment, &difference);
-            add_scaled(theta_factors.col_as_slice_mut(next), -gamma * difference_moment, &difference);
+            add_scaled(
+                column,
+                compute_moment(THETA_PHI, THETA_DIFFERENCE) + difference_moment,
+                &difference,
+            );
+            add_scaled(
+                theta_factors.col_as_slice_mut(next),
+                -gamma * difference_moment,
+                &difference,
+            );
             let column = y_factors.col_as_slice_mut(state);
             add_scaled(column, compute_moment(THETA_PHI, Y_PHI), phi);
             add_scaled(column, compute_moment(THETA_DIFFERENCE, Y_PHI), &difference);
-            add_scaled(&mut column[rank..], compute_moment(Y_PHI, Y_PHI) / 2.0, phi_y);
+            add_scaled(
+                &mut column[rank..],
+                compute_moment(Y_PHI, Y_PHI) / 2.0,
+                phi_y,
+            );
         }
         let mut half = Mat::zeros(size, size);
         matmul(
@@ -108,7 +183,14 @@ impl<'a> SecondMomentOperator<'a> {
             Par::Seq,
         );
         let y_features = features.subrows(0, y_count).transpose();
-        matmul(half.subcols_mut(rank, y_count), Accum::Replace, y_factors.as_ref(), y_features, 1.0, Par::Seq);
+        matmul(
+            half.subcols_mut(rank, y_count),
+            Accum::Replace,
+            y_factors.as_ref(),
+            y_features,
+            1.0,
+            Par::Seq,
+        );
         half
     }
 
@@ -116,7 +198,11 @@ impl<'a> SecondMomentOperator<'a> {
     ///
     /// With H = I + E[G] and q = 1/(1 + shift), that inverse is the sum of q^(t+1) HᵗBHᵗᵀ, which Smith's doubling
     /// evaluates. Without `has_constant`, it serves only matrices that are zero in z's constant entry.
-    pub fn build_preconditioner(&self, shift: f64, has_constant: bool) -> Option<impl Fn(&[f64]) -> Vec<f64>> {
+    pub fn build_preconditioner(
+        &self,
+        shift: f64,
+        has_constant: bool,
+    ) -> Option<impl Fn(&[f64]) -> Vec<f64>> {
         let (size, discount) = (self.system.size, (1.0 + shift).recip());
         let compute_entry = |i: usize, j: usize| match has_constant || j < size - 1 {
             true => discount.sqrt() * (self.mean[(i, j)] + f64::from(i == j)),
@@ -129,12 +215,30 @@ impl<'a> SecondMomentOperator<'a> {
             powers.push(std::mem::replace(&mut power, squared));
         }
         Some(move |packed: &[f64]| {
-            let (mut sum, mut product) = (self.system.unpack_matrix(packed), Mat::zeros(size, size));
+            let (mut sum, mut product) =
+                (self.system.unpack_matrix(packed), Mat::zeros(size, size));
             for power in &powers {
-                matmul(product.as_mut(), Accum::Replace, power.as_ref(), sum.as_ref(), 1.0, Par::Seq);
-                matmul(sum.as_mut(), Accum::Add, product.as_ref(), power.transpose(), 1.0, Par::Seq);
+                matmul(
+                    product.as_mut(),
+                    Accum::Replace,
+                    power.as_ref(),
+                    sum.as_ref(),
+                    1.0,
+                    Par::Seq,
+                );
+                matmul(
+                    sum.as_mut(),
+                    Accum::Add,
+                    product.as_ref(),
+                    power.transpose(),
+                    1.0,
+                    Par::Seq,
+                );
             }
-            self.system.list_packed_indices().map(|index| discount * sum[index]).collect()
+            self.system
+                .list_packed_indices()
+                .map(|index| discount * sum[index])
+                .collect()
         })
     }
 }

@@ -26,12 +26,19 @@ impl Moments {
     /// `self × own_scale + other × other_scale`.
     pub fn combine(&self, own_scale: f64, other: &Self, other_scale: f64) -> Self {
         let combine_matrices = |own: &Mat<f64>, other: &Mat<f64>| {
-            Mat::from_fn(own.nrows(), own.ncols(), |i, j| own_scale * own[(i, j)] + other_scale * other[(i, j)])
+            Mat::from_fn(own.nrows(), own.ncols(), |i, j| {
+                own_scale * own[(i, j)] + other_scale * other[(i, j)]
+            })
         };
         Self {
             second: combine_matrices(&self.second, &other.second),
             cross: combine_matrices(&self.cross, &other.cross),
-            sums: self.sums.iter().zip(&other.sums).map(|(own, other)| own_scale * own + other_scale * other).collect(),
+            sums: self
+                .sums
+                .iter()
+                .zip(&other.sums)
+                .map(|(own, other)| own_scale * own + other_scale * other)
+                .collect(),
         }
     }
 }
@@ -39,7 +46,10 @@ impl Moments {
 impl MomentSystem {
     pub(super) fn create_initial_moments(&self) -> Moments {
         let z = &self.initial_weights;
-        let entries = self.start.iter().flat_map(|p| self.list_packed_indices().map(move |(i, j)| p * z[i] * z[j]));
+        let entries = self.start.iter().flat_map(|p| {
+            self.list_packed_indices()
+                .map(move |(i, j)| p * z[i] * z[j])
+        });
         let second: Vec<_> = entries.collect();
         Moments {
             second: MatRef::from_column_major_slice(&second, second.len(), 1).to_owned(),
@@ -55,14 +65,21 @@ impl MomentSystem {
 
     /// E[z (θ − θ*)ᵀ; mode], with `width` columns: what one step adds to Y before the update.
     pub(super) fn extract_products(&self, second: &Mat<f64>, width: usize) -> Mat<f64> {
-        Mat::from_fn(self.start.len() * self.size, width, |i, j| second[(self.get_product_index(i, j), 0)])
+        Mat::from_fn(self.start.len() * self.size, width, |i, j| {
+            second[(self.get_product_index(i, j), 0)]
+        })
     }
 
     /// ⟨Q, the θ-rows of `products`, summed over the modes⟩ for each measure.
     pub(super) fn contract_products(&self, products: &Mat<f64>) -> Vec<f64> {
         let contract = |form: MatRef<'_, f64>| {
             let indices = (0..products.ncols()).flat_map(|j| (0..self.rank).map(move |i| (i, j)));
-            let sum_modes = |i: usize, j: usize| products.col_as_slice(j)[i..].iter().step_by(self.size).sum::<f64>();
+            let sum_modes = |i: usize, j: usize| {
+                products.col_as_slice(j)[i..]
+                    .iter()
+                    .step_by(self.size)
+                    .sum::<f64>()
+            };
             indices.map(|(i, j)| form[(i, j)] * sum_modes(i, j)).sum()
         };
         self.list_quadratic_forms().map(contract).collect()
@@ -77,13 +94,19 @@ impl MomentSystem {
 
     /// The outputs that [`predict_errors`](Self::predict_errors) takes. They are linear in `moments`.
     pub(super) fn extract_outputs(&self, moments: &Moments) -> Vec<f64> {
-        let last_products = (self.sum_width == 0).then(|| self.extract_products(&moments.second, self.rank));
+        let last_products =
+            (self.sum_width == 0).then(|| self.extract_products(&moments.second, self.rank));
         let products = last_products.as_ref().unwrap_or(&moments.cross);
-        let mut outputs = last_products.as_ref().map_or_else(|| moments.sums.clone(), |p| self.contract_products(p));
+        let mut outputs = last_products
+            .as_ref()
+            .map_or_else(|| moments.sums.clone(), |p| self.contract_products(p));
         // The product with z's constant entry is the mean.
-        outputs.extend(
-            (0..self.rank).map(|j| products.col_as_slice(j)[self.size - 1..].iter().step_by(self.size).sum::<f64>()),
-        );
+        outputs.extend((0..self.rank).map(|j| {
+            products.col_as_slice(j)[self.size - 1..]
+                .iter()
+                .step_by(self.size)
+                .sum::<f64>()
+        }));
         outputs
     }
 }
@@ -98,22 +121,48 @@ pub(super) struct Recursion<'a> {
 
 impl Recursion<'_> {
     pub fn compute_update(&self, sample: &Sample) -> AffineUpdate {
-        let update = sample.update.apply_step_sizes(self.alpha_theta, self.alpha_y);
-        if self.system.uses_midpoint { update.compose_midpoint(sample.gram) } else { update }
+        let update = sample
+            .update
+            .apply_step_sizes(self.alpha_theta, self.alpha_y);
+        if self.system.uses_midpoint {
+            update.compose_midpoint(sample.gram)
+        } else {
+            update
+        }
     }
 
     /// Adds `scale × G` to `sum`, which is stored by columns.
     pub fn add_increment(&self, sum: &mut [f64], scale: f64, sample: &Sample) {
-        let (&MomentSystem { rank, size, gamma, .. }, update) = (self.system, self.compute_update(sample));
-        let (phi, next_phi) = (self.system.get_features(sample.state), self.system.get_features(sample.next));
-        let difference: Vec<_> = phi.iter().zip(next_phi).map(|(x, next)| x - gamma * next).collect();
+        let (
+            &MomentSystem {
+                rank, size, gamma, ..
+            },
+            update,
+        ) = (self.system, self.compute_update(sample));
+        let (phi, next_phi) = (
+            self.system.get_features(sample.state),
+            self.system.get_features(sample.next),
+        );
+        let difference: Vec<_> = phi
+            .iter()
+            .zip(next_phi)
+            .map(|(x, next)| x - gamma * next)
+            .collect();
         // G is the sum over the three inputs of the change in z that the input causes, times the input's gradient.
-        let inputs: [(usize, &[f64]); 3] = [(0, &difference), (rank, &phi[..size - 1 - rank]), (size - 1, &[1.0])];
+        let inputs: [(usize, &[f64]); 3] = [
+            (0, &difference),
+            (rank, &phi[..size - 1 - rank]),
+            (size - 1, &[1.0]),
+        ];
         for (input, (first_column, gradient)) in inputs.into_iter().enumerate() {
             let get_coefficient = |row: usize| scale * update.coefficients[row][input];
             let mut change = vec![0.0; size - 1];
             add_scaled(&mut change[..rank], get_coefficient(THETA_PHI), phi);
-            add_scaled(&mut change[..rank], get_coefficient(THETA_DIFFERENCE), &difference);
+            add_scaled(
+                &mut change[..rank],
+                get_coefficient(THETA_DIFFERENCE),
+                &difference,
+            );
             add_scaled(&mut change[rank..], get_coefficient(Y_PHI), phi);
             sum[first_column * size..]
                 .chunks_mut(size)
@@ -124,10 +173,17 @@ impl Recursion<'_> {
     }
 
     /// The sum of probability × weight × G over `samples`.
-    pub fn sum_increments(&self, samples: &[Sample], get_weight: &dyn Fn(&Sample) -> f64) -> Mat<f64> {
+    pub fn sum_increments(
+        &self,
+        samples: &[Sample],
+        get_weight: &dyn Fn(&Sample) -> f64,
+    ) -> Mat<f64> {
         let size = self.system.size;
         let mut sum = vec![0.0; size * size];
-        for (sample, weight) in samples.iter().map(|sample| (sample, get_weight(sample))).filter(|entry| entry.1 != 0.0)
+        for (sample, weight) in samples
+            .iter()
+            .map(|sample| (sample, get_weight(sample)))
+            .filter(|entry| entry.1 != 0.0)
         {
             self.add_increment(&mut sum, sample.probability * weight, sample);
         }
@@ -135,13 +191,24 @@ impl Recursion<'_> {
     }
 
     /// The increment of a recursion over the modes, where `compute_block` gives a group's own increment.
-    fn assemble_blocks(&self, block_size: usize, compute_block: &dyn Fn(&SampleGroup) -> Mat<f64>) -> BlockMatrix {
+    fn assemble_blocks(
+        &self,
+        block_size: usize,
+        compute_block: &dyn Fn(&SampleGroup) -> Mat<f64>,
+    ) -> BlockMatrix {
         let mut matrix = BlockMatrix::new(self.system.start.len(), block_size);
         for group in &self.system.groups {
-            let (block, probability) = (compute_block(group), group.samples.iter().map(|s| s.probability).sum::<f64>());
+            let (block, probability) = (
+                compute_block(group),
+                group.samples.iter().map(|s| s.probability).sum::<f64>(),
+            );
             // Only the probability that changes mode enters the diagonal, so no 1 is ever added and subtracted.
             for &(target, fraction) in &group.targets {
-                let flow = if target == group.source { 0.0 } else { fraction * probability };
+                let flow = if target == group.source {
+                    0.0
+                } else {
+                    fraction * probability
+                };
                 matrix.add_block(target, group.source, fraction, &block, flow);
                 matrix.add_identity(group.source, group.source, -flow);
             }
@@ -151,31 +218,54 @@ impl Recursion<'_> {
 
     /// M, the increment of E[z; mode].
     pub fn build_mean_blocks(&self) -> BlockMatrix {
-        self.assemble_blocks(self.system.size, &|group| self.sum_increments(&group.samples, &|_| 1.0))
+        self.assemble_blocks(self.system.size, &|group| {
+            self.sum_increments(&group.samples, &|_| 1.0)
+        })
     }
 
     /// The increment of X: in each group, X ↦ E[GX + XGᵀ + GXGᵀ].
     pub fn build_second_blocks(&self) -> BlockMatrix {
-        let (size, indices): (_, Vec<_>) = (self.system.size, self.system.list_packed_indices().collect());
+        let (size, indices): (_, Vec<_>) = (
+            self.system.size,
+            self.system.list_packed_indices().collect(),
+        );
         self.assemble_blocks(indices.len(), &|group| {
             let mean = self.sum_increments(&group.samples, &|_| 1.0);
             let mut products = Mat::<f64>::zeros(size * size, size * size);
             for chunk in group.samples.chunks(CHUNK_LENGTH) {
                 let mut increments = Mat::zeros(size * size, chunk.len());
                 for (index, sample) in chunk.iter().enumerate() {
-                    self.add_increment(increments.col_as_slice_mut(index), sample.probability.sqrt(), sample);
+                    self.add_increment(
+                        increments.col_as_slice_mut(index),
+                        sample.probability.sqrt(),
+                        sample,
+                    );
                 }
-                matmul(products.as_mut(), Accum::Add, increments.as_ref(), increments.transpose(), 1.0, Par::Seq);
+                matmul(
+                    products.as_mut(),
+                    Accum::Add,
+                    increments.as_ref(),
+                    increments.transpose(),
+                    1.0,
+                    Par::Seq,
+                );
             }
             // The derivative of entry (i, j) of the increment with respect to entry (a, b) of X.
             let differentiate = |(i, j): (usize, usize), a: usize, b: usize| {
-                let linear = if j == b { mean[(i, a)] } else { 0.0 } + if i == a { mean[(j, b)] } else { 0.0 };
+                let linear = if j == b { mean[(i, a)] } else { 0.0 }
+                    + if i == a { mean[(j, b)] } else { 0.0 };
                 linear + products[(a * size + i, b * size + j)]
             };
-            Mat::from_fn(indices.len(), indices.len(), |output, input| match indices[input] {
-                (a, b) if a == b => differentiate(indices[output], a, a),
-                (a, b) => differentiate(indices[output], a, b) + differentiate(indices[output], b, a),
-            })
+            Mat::from_fn(
+                indices.len(),
+                indices.len(),
+                |output, input| match indices[input] {
+                    (a, b) if a == b => differentiate(indices[output], a, a),
+                    (a, b) => {
+                        differentiate(indices[output], a, b) + differentiate(indices[output], b, a)
+                    }
+                },
+            )
         })
     }
 }

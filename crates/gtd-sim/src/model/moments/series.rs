@@ -42,7 +42,12 @@ const MAX_MEAN_ERROR: f64 = 1e-6;
 
 /// The points s on the sector's edge, where w = (1 − s)/(1 + s).
 fn list_nodes() -> impl Iterator<Item = c64> {
-    (0..NODE_COUNT).map(|k| c64::from_polar(10_f64.powf(5.0 * k as f64 / (NODE_COUNT - 1) as f64 - 2.5), SECTOR_ANGLE))
+    (0..NODE_COUNT).map(|k| {
+        c64::from_polar(
+            10_f64.powf(5.0 * k as f64 / (NODE_COUNT - 1) as f64 - 2.5),
+            SECTOR_ANGLE,
+        )
+    })
 }
 
 /// The least-squares problem of each fit: real parts, imaginary parts, and the regularisation.
@@ -53,7 +58,8 @@ static FITS: LazyLock<[Qr<f64>; 2]> = LazyLock::new(|| {
         Some(w) => w.powu(term as u32).im,
         None => REGULARIZATION * f64::from(row == 2 * NODE_COUNT + term),
     };
-    TERM_COUNTS.map(|term_count| Mat::from_fn(2 * NODE_COUNT + term_count, term_count, compute_entry).qr())
+    TERM_COUNTS
+        .map(|term_count| Mat::from_fn(2 * NODE_COUNT + term_count, term_count, compute_entry).qr())
 });
 
 /// The coefficients of Tⁿ in powers of w, for each fit.
@@ -63,11 +69,20 @@ fn fit_coefficients(step_count: u64, shift: f64) -> [Vec<f64>; 2] {
         let u = s * shift / (2.0 + shift);
         let log_modulus = (-4.0 * u.re / (1.0 + u).norm_sqr()).ln_1p() / 2.0;
         let argument = (-2.0 * u.im).atan2(1.0 - u.norm_sqr());
-        if u.norm_sqr() > 1.0 { c64::ZERO } else { (c64::new(log_modulus, argument) * step_count as f64).exp() }
+        if u.norm_sqr() > 1.0 {
+            c64::ZERO
+        } else {
+            (c64::new(log_modulus, argument) * step_count as f64).exp()
+        }
     };
-    let values: Vec<_> = list_nodes().map(compute_power).flat_map(|value| [value.re, value.im]).collect();
+    let values: Vec<_> = list_nodes()
+        .map(compute_power)
+        .flat_map(|value| [value.re, value.im])
+        .collect();
     std::array::from_fn(|fit| {
-        let right_side = Col::from_fn(values.len() + TERM_COUNTS[fit], |row| values.get(row).copied().unwrap_or(0.0));
+        let right_side = Col::from_fn(values.len() + TERM_COUNTS[fit], |row| {
+            values.get(row).copied().unwrap_or(0.0)
+        });
         FITS[fit].solve_lstsq(right_side).iter().copied().collect()
     })
 }
@@ -93,7 +108,9 @@ impl<'a> SecondIncrement<'a> {
     fn new(recursion: Recursion<'a>) -> Self {
         let system = recursion.system;
         let work = system.groups[0].samples.len() * system.size.pow(4);
-        match system.start.len() > 1 || system.get_packed_size() <= MAX_EXPLICIT_SIZE && work <= MAX_EXPLICIT_WORK {
+        match system.start.len() > 1
+            || system.get_packed_size() <= MAX_EXPLICIT_SIZE && work <= MAX_EXPLICIT_WORK
+        {
             true => Self::Explicit(recursion.build_second_blocks()),
             false => Self::MatrixFree(SecondMomentOperator::new(recursion)),
         }
@@ -126,14 +143,31 @@ impl<'a> SecondIncrement<'a> {
         let Some(precondition) = operator.build_preconditioner(shift, !is_stability_test) else {
             return use_solver(&mut |_| None);
         };
-        let apply = |x: &[f64]| operator.apply(x).iter().zip(x).map(|(change, x)| shift * x - change).collect();
-        let max_direction_count = if is_stability_test { MAX_STABILITY_DIRECTIONS } else { MAX_SERIES_DIRECTIONS };
+        let apply = |x: &[f64]| {
+            operator
+                .apply(x)
+                .iter()
+                .zip(x)
+                .map(|(change, x)| shift * x - change)
+                .collect()
+        };
+        let max_direction_count = if is_stability_test {
+            MAX_STABILITY_DIRECTIONS
+        } else {
+            MAX_SERIES_DIRECTIONS
+        };
         let mut solver = KrylovSolver::new(&apply, &precondition, max_direction_count);
         use_solver(&mut |right_side| {
             // Lyapunov's criterion holds for any positive definite right-hand side, so a residual below 1 is enough.
             let right_side = right_side.col_as_slice(0);
-            let tolerance = if is_stability_test { 0.05 } else { SOLVER_TOLERANCE * compute_norm(right_side) };
-            solver.solve(right_side, tolerance).map(|solution| to_column(&solution))
+            let tolerance = if is_stability_test {
+                0.05
+            } else {
+                SOLVER_TOLERANCE * compute_norm(right_side)
+            };
+            solver
+                .solve(right_side, tolerance)
+                .map(|solution| to_column(&solution))
         })
     }
 }
@@ -145,15 +179,31 @@ impl<'a> SecondIncrement<'a> {
 pub(super) fn is_stable(recursion: Recursion<'_>, update_norm: f64) -> bool {
     let (system, weight_count) = (recursion.system, recursion.system.size - 1);
     let shift = (1e-9 * update_norm).max(if system.start.len() > 1 { 1e-13 } else { 1e-15 });
-    let identity = system.list_packed_indices().map(|(i, j)| f64::from(i == j && j < weight_count));
-    let identities =
-        to_column(&identity.cycle().take(system.start.len() * system.get_packed_size()).collect::<Vec<_>>());
+    let identity = system
+        .list_packed_indices()
+        .map(|(i, j)| f64::from(i == j && j < weight_count));
+    let identities = to_column(
+        &identity
+            .cycle()
+            .take(system.start.len() * system.get_packed_size())
+            .collect::<Vec<_>>(),
+    );
     let is_positive_definite = |packed: &[f64]| {
-        let matrix = system.unpack_matrix(packed).submatrix(0, 0, weight_count, weight_count).to_owned();
-        Eigenpairs::new(&Matrix::Dense(matrix)).is_some_and(|pairs| pairs.values.iter().all(|&value| value > 0.0))
+        let matrix = system
+            .unpack_matrix(packed)
+            .submatrix(0, 0, weight_count, weight_count)
+            .to_owned();
+        Eigenpairs::new(&Matrix::Dense(matrix))
+            .is_some_and(|pairs| pairs.values.iter().all(|&value| value > 0.0))
     };
-    let solution = SecondIncrement::new(recursion).with_solver(system, shift, true, |solve| solve(&identities));
-    solution.is_some_and(|solution| solution.col_as_slice(0).chunks(system.get_packed_size()).all(is_positive_definite))
+    let solution = SecondIncrement::new(recursion)
+        .with_solver(system, shift, true, |solve| solve(&identities));
+    solution.is_some_and(|solution| {
+        solution
+            .col_as_slice(0)
+            .chunks(system.get_packed_size())
+            .all(is_positive_definite)
+    })
 }
 
 /// The outputs of wʲx₁ for each j, or for a series of few steps, those of Tʲx₁.
@@ -172,9 +222,16 @@ impl Series {
         MIN_SCALED_SHIFT / (MIN_SERIES_STEPS << (2 * level)) as f64
     }
 
-    pub fn new(recursion: Recursion<'_>, level: Option<u32>, progress: &dyn Progress) -> Result<Self, Error> {
-        let (system, second_increment, mean) =
-            (recursion.system, SecondIncrement::new(recursion), recursion.build_mean_blocks());
+    pub fn new(
+        recursion: Recursion<'_>,
+        level: Option<u32>,
+        progress: &dyn Progress,
+    ) -> Result<Self, Error> {
+        let (system, second_increment, mean) = (
+            recursion.system,
+            SecondIncrement::new(recursion),
+            recursion.build_mean_blocks(),
+        );
         let list_terms = |count: usize, advance: &mut dyn FnMut(&Moments) -> Option<Moments>| {
             let mut moments = system.create_initial_moments();
             let mut terms = vec![system.extract_outputs(&moments)];
@@ -186,38 +243,73 @@ impl Series {
             Ok::<_, Error>(terms)
         };
         let Some(shift) = level.map(Self::compute_shift) else {
-            let terms = list_terms(MIN_SERIES_STEPS as usize, &mut |Moments { second, cross, sums }| {
-                let (products, mut sums) = (system.extract_products(second, system.sum_width), sums.clone());
-                add_scaled(&mut sums, 1.0, &system.compute_sum_increments(&products, cross));
-                let cross = cross + products;
-                Some(Moments {
-                    second: second_increment.apply(second) + second,
-                    cross: mean.apply(cross.as_ref()) + cross,
-                    sums,
-                })
+            let terms = list_terms(
+                MIN_SERIES_STEPS as usize,
+                &mut |Moments {
+                          second,
+                          cross,
+                          sums,
+                      }| {
+                    let (products, mut sums) = (
+                        system.extract_products(second, system.sum_width),
+                        sums.clone(),
+                    );
+                    add_scaled(
+                        &mut sums,
+                        1.0,
+                        &system.compute_sum_increments(&products, cross),
+                    );
+                    let cross = cross + products;
+                    Some(Moments {
+                        second: second_increment.apply(second) + second,
+                        cross: mean.apply(cross.as_ref()) + cross,
+                        sums,
+                    })
+                },
+            );
+            return Ok(Self {
+                shift: None,
+                terms: terms?,
             });
-            return Ok(Self { shift: None, terms: terms? });
         };
-        let (mean_factors, (solved_scale, identity_scale)) =
-            (mean.clone().factor(shift, &system.order), compute_cayley_scales(shift));
+        let (mean_factors, (solved_scale, identity_scale)) = (
+            mean.clone().factor(shift, &system.order),
+            compute_cayley_scales(shift),
+        );
         let terms = second_increment.with_solver(system, shift, false, |solve| {
             list_terms(TERM_COUNTS[0], &mut |moments| {
                 // Forward substitution through the blocks X, Y and S.
                 let second = solve(&moments.second)?;
                 let products = system.extract_products(&second, system.sum_width);
-                let cross = mean_factors.solve((mean.apply(products.as_ref()) + &products + &moments.cross).as_ref());
+                let cross = mean_factors
+                    .solve((mean.apply(products.as_ref()) + &products + &moments.cross).as_ref());
                 let increments = system.compute_sum_increments(&products, &cross);
-                let sums =
-                    increments.iter().zip(&moments.sums).map(|(increment, sum)| (increment + sum) / shift).collect();
-                Some(Moments { second, cross, sums }.combine(solved_scale, moments, identity_scale))
+                let sums = increments
+                    .iter()
+                    .zip(&moments.sums)
+                    .map(|(increment, sum)| (increment + sum) / shift)
+                    .collect();
+                Some(
+                    Moments {
+                        second,
+                        cross,
+                        sums,
+                    }
+                    .combine(solved_scale, moments, identity_scale),
+                )
             })
         });
-        Ok(Self { shift: Some(shift), terms: terms? })
+        Ok(Self {
+            shift: Some(shift),
+            terms: terms?,
+        })
     }
 
     /// The outputs after `step_count` steps, by the full fit and by the shorter one.
     pub fn compute_outputs(&self, step_count: u64) -> [Vec<f64>; 2] {
-        let Some(shift) = self.shift else { return std::array::from_fn(|_| self.terms[step_count as usize].clone()) };
+        let Some(shift) = self.shift else {
+            return std::array::from_fn(|_| self.terms[step_count as usize].clone());
+        };
         fit_coefficients(step_count, shift).map(|coefficients| {
             let mut outputs = vec![0.0; self.terms[0].len()];
             coefficients
@@ -234,14 +326,21 @@ impl Series {
 /// Both fits would miss an undamped fast oscillation alike, as of a periodic chain. So the series is compared with
 /// exact doubling on the mean recursion: at n, and at 2n for the products of means, which oscillate twice as fast.
 pub(super) fn is_resolved(recursion: Recursion<'_>, step_count: u64) -> bool {
-    let Some(level) = Series::get_level(step_count) else { return true };
+    let Some(level) = Series::get_level(step_count) else {
+        return true;
+    };
     let (mean, order) = (recursion.build_mean_blocks(), &recursion.system.order);
     let (dense, shift) = (mean.to_dense(), Series::compute_shift(level));
     let probe = to_column(&create_probe(dense.nrows()));
     let is_accurate = |step_count: u64, shift: f64| {
-        let (factors, (solved_scale, identity_scale)) =
-            (mean.clone().factor(shift, order), compute_cayley_scales(shift));
-        let (mut error, mut term) = (apply_power(dense.clone(), step_count, probe.clone()), probe.clone());
+        let (factors, (solved_scale, identity_scale)) = (
+            mean.clone().factor(shift, order),
+            compute_cayley_scales(shift),
+        );
+        let (mut error, mut term) = (
+            apply_power(dense.clone(), step_count, probe.clone()),
+            probe.clone(),
+        );
         let scale = error.norm_l2().max(1.0);
         for coefficient in &fit_coefficients(step_count, shift)[0] {
             error -= &term * *coefficient;
@@ -249,5 +348,8 @@ pub(super) fn is_resolved(recursion: Recursion<'_>, step_count: u64) -> bool {
         }
         error.norm_l2() <= (MAX_MEAN_ERROR + f64::EPSILON * step_count as f64) * scale
     };
-    rayon::join(|| is_accurate(step_count, shift), || is_accurate(2 * step_count, shift / 2.0)) == (true, true)
+    rayon::join(
+        || is_accurate(step_count, shift),
+        || is_accurate(2 * step_count, shift / 2.0),
+    ) == (true, true)
 }

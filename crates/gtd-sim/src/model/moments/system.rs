@@ -8,7 +8,9 @@ use gtd_bounds::{Assumption, ErrorMoments, Measure, Reason};
 
 use super::affine::{AffineRule, AffineUpdate, Gram};
 use super::block_matrix::EliminationOrder;
-use crate::linear::{RowBasis, compute_norm, dot, multiply_dense, multiply_vector, subtract_vectors};
+use crate::linear::{
+    RowBasis, compute_norm, dot, multiply_dense, multiply_vector, subtract_vectors,
+};
 use crate::model::measures::AffineMeasure;
 use crate::problem::Outcome;
 use crate::{Model, Sampling};
@@ -17,17 +19,31 @@ use crate::{Model, Sampling};
 pub(crate) const MEASURES: [Measure; 3] = [Measure::Residual, Measure::Rmspbe, Measure::ValueError];
 
 /// The limits on the work, each with the quantity that it limits. "Weights" are the rank, doubled if the rule uses y.
-const MAX_WEIGHTS: (&str, usize) = ("the number of weights (the rank, doubled if the rule uses y)", 256);
+const MAX_WEIGHTS: (&str, usize) = (
+    "the number of weights (the rank, doubled if the rule uses y)",
+    256,
+);
 const MAX_TRANSITION_WORK: (&str, usize) = ("transitions × weights", 2_500_000);
 const MAX_TRAJECTORY_SIZE: (&str, usize) = ("states × (weights + 1), on trajectories,", 1_500);
-const MAX_ELIMINATION_WORK: (&str, usize) = ("the multiply-adds of one linear system on trajectories", 10_000_000_000);
-const MAX_FACTOR_ENTRIES: (&str, usize) = ("the size of one linear system on trajectories", 25_000_000);
+const MAX_ELIMINATION_WORK: (&str, usize) = (
+    "the multiply-adds of one linear system on trajectories",
+    10_000_000_000,
+);
+const MAX_FACTOR_ENTRIES: (&str, usize) =
+    ("the size of one linear system on trajectories", 25_000_000);
 
 /// The largest accepted ratio of ‖G‖ ‖θ₁ − centre‖ to the initial rmspbe. Its square multiplies the rounding error.
 const MAX_CANCELLATION: f64 = 1e3;
 
 fn check_work((name, maximum): (&'static str, usize), count: usize) -> Result<(), Reason> {
-    if count <= maximum { Ok(()) } else { Err(Reason::TooMuchWork { name, maximum: maximum as u64 }) }
+    if count <= maximum {
+        Ok(())
+    } else {
+        Err(Reason::TooMuchWork {
+            name,
+            maximum: maximum as u64,
+        })
+    }
 }
 
 /// An outcome, and its update at unit step sizes.
@@ -71,7 +87,11 @@ impl Prediction {
         if !(variance + self.moments.bias).is_finite() {
             return Err(Reason::Overflow);
         }
-        ErrorMoments { variance, ..self.moments }.compute_bound(delta)
+        ErrorMoments {
+            variance,
+            ..self.moments
+        }
+        .compute_bound(delta)
     }
 }
 
@@ -102,10 +122,14 @@ fn list_outcomes(model: &Model, sampling: Sampling) -> Vec<Outcome> {
         Sampling::Iid => model.xi()[state],
         Sampling::Trajectory => f64::from(problem.is_reachable[state]),
     };
-    let outcomes =
-        (0..problem.states()).filter(|&state| get_weight(state) > 0.0).flat_map(|s| problem.list_outcomes(s));
+    let outcomes = (0..problem.states())
+        .filter(|&state| get_weight(state) > 0.0)
+        .flat_map(|s| problem.list_outcomes(s));
     outcomes
-        .map(|outcome| Outcome { probability: outcome.probability * get_weight(outcome.state), ..outcome })
+        .map(|outcome| Outcome {
+            probability: outcome.probability * get_weight(outcome.state),
+            ..outcome
+        })
         .collect()
 }
 
@@ -115,89 +139,190 @@ fn list_outcomes(model: &Model, sampling: Sampling) -> Vec<Outcome> {
 /// Then it is the ridge solution, which leaves those directions at θ₁. The rows of `basis` span the sampled features.
 fn choose_center(model: &Model, basis: &Mat<f64>) -> Vec<f64> {
     let (mut center, rank) = (model.problem().initial_theta(), basis.nrows());
-    let rmspbe = model.build_affine_measure(Measure::Rmspbe).expect("it is not the gap");
-    let matrix = multiply_dense(rmspbe.matrix.to_dense().as_ref().as_ref(), basis.transpose());
-    let (residual, ridge) =
-        (subtract_vectors(&rmspbe.offset, &rmspbe.matrix.apply(&center)), matrix.norm_l2() / MAX_CANCELLATION);
-    if ridge * compute_norm(&subtract_vectors(&model.least_squares_theta, &center)) <= compute_norm(&residual) {
+    let rmspbe = model
+        .build_affine_measure(Measure::Rmspbe)
+        .expect("it is not the gap");
+    let matrix = multiply_dense(
+        rmspbe.matrix.to_dense().as_ref().as_ref(),
+        basis.transpose(),
+    );
+    let (residual, ridge) = (
+        subtract_vectors(&rmspbe.offset, &rmspbe.matrix.apply(&center)),
+        matrix.norm_l2() / MAX_CANCELLATION,
+    );
+    if ridge * compute_norm(&subtract_vectors(&model.least_squares_theta, &center))
+        <= compute_norm(&residual)
+    {
         return model.least_squares_theta.clone();
     }
     let row_count = matrix.nrows();
     let stacked = Mat::from_fn(row_count + rank, rank, |i, j| {
-        if i < row_count { matrix[(i, j)] } else { ridge * f64::from(i == row_count + j) }
+        if i < row_count {
+            matrix[(i, j)]
+        } else {
+            ridge * f64::from(i == row_count + j)
+        }
     });
     let change = basis.transpose()
-        * stacked.qr().solve_lstsq(Col::from_fn(row_count + rank, |i| residual.get(i).copied().unwrap_or(0.0)));
-    center.iter_mut().zip(change.iter()).for_each(|(weight, change)| *weight += change);
+        * stacked
+            .qr()
+            .solve_lstsq(Col::from_fn(row_count + rank, |i| {
+                residual.get(i).copied().unwrap_or(0.0)
+            }));
+    center
+        .iter_mut()
+        .zip(change.iter())
+        .for_each(|(weight, change)| *weight += change);
     center
 }
 
 impl MomentSystem {
-    pub fn new(model: &Model, rule: &AffineRule<'_>, sampling: Sampling, is_averaged: bool) -> Result<Self, Reason> {
-        let (problem, block_count, is_iid) = (model.problem(), 1 + usize::from(rule.uses_y), sampling == Sampling::Iid);
+    pub fn new(
+        model: &Model,
+        rule: &AffineRule<'_>,
+        sampling: Sampling,
+        is_averaged: bool,
+    ) -> Result<Self, Reason> {
+        let (problem, block_count, is_iid) = (
+            model.problem(),
+            1 + usize::from(rule.uses_y),
+            sampling == Sampling::Iid,
+        );
         if !is_iid && problem.get_spec().state_weights.is_some() {
             return Err(Assumption::TrajectoryWeights.into());
         }
         check_work(MAX_WEIGHTS, model.rank() * block_count)?;
         let outcomes = list_outcomes(model, sampling);
-        check_work(MAX_TRANSITION_WORK, outcomes.len() * model.rank() * block_count)?;
-        let mut states: Vec<_> =
-            outcomes.iter().flat_map(|o| [o.state, o.next]).filter(|&s| s < problem.states()).collect();
+        check_work(
+            MAX_TRANSITION_WORK,
+            outcomes.len() * model.rank() * block_count,
+        )?;
+        let mut states: Vec<_> = outcomes
+            .iter()
+            .flat_map(|o| [o.state, o.next])
+            .filter(|&s| s < problem.states())
+            .collect();
         states.sort_unstable();
         states.dedup();
         let find_row = |state: usize| states.partition_point(|&other| other < state);
 
         // The weights never leave θ₁ plus the span of the sampled features, and no measure sees the rest of θ₁.
-        let rows = states.iter().map(|&state| problem.features_of(state).to_vec()).collect();
-        let RowBasis { basis, coefficients, .. } = RowBasis::new(rows, &|_| 1.0, 1e-13, 0.0, MAX_WEIGHTS.1 + 1);
+        let rows = states
+            .iter()
+            .map(|&state| problem.features_of(state).to_vec())
+            .collect();
+        let RowBasis {
+            basis,
+            coefficients,
+            ..
+        } = RowBasis::new(rows, &|_| 1.0, 1e-13, 0.0, MAX_WEIGHTS.1 + 1);
         let (rank, mode_count) = (basis.nrows(), if is_iid { 1 } else { states.len() });
         let size = rank * block_count + 1;
         check_work(MAX_WEIGHTS, size - 1)?;
         check_work(MAX_TRAJECTORY_SIZE, mode_count * size)?;
-        let mut features: Vec<_> = coefficients.row_iter().flat_map(|row| row.iter().copied()).collect();
+        let mut features: Vec<_> = coefficients
+            .row_iter()
+            .flat_map(|row| row.iter().copied())
+            .collect();
         features.resize(features.len() + rank, 0.0);
 
         // θ and y are measured in a unit that keeps them comparable with the constant coordinate.
         let center = &choose_center(model, &basis);
-        let offset = multiply_vector(basis.as_ref(), &subtract_vectors(&problem.initial_theta(), center));
-        let unit = Some(compute_norm(&offset).max(compute_norm(center))).filter(|&unit| unit > 0.0).unwrap_or(1.0);
+        let offset = multiply_vector(
+            basis.as_ref(),
+            &subtract_vectors(&problem.initial_theta(), center),
+        );
+        let unit = Some(compute_norm(&offset).max(compute_norm(center)))
+            .filter(|&unit| unit > 0.0)
+            .unwrap_or(1.0);
         let mut initial_weights: Vec<_> = offset.iter().map(|x| x / unit).collect();
         initial_weights.resize(size - 1, 0.0);
         initial_weights.push(1.0);
 
         let (gamma, values) = (problem.gamma(), model.features.apply(center));
         let mut samples_by_modes = BTreeMap::<_, Vec<_>>::new();
-        for Outcome { state, next, rho, reward, probability, .. } in outcomes {
-            let mut update = rule.extract_update(rho, reward + gamma * values[next] - values[state], unit)?;
+        for Outcome {
+            state,
+            next,
+            rho,
+            reward,
+            probability,
+            ..
+        } in outcomes
+        {
+            let mut update =
+                rule.extract_update(rho, reward + gamma * values[next] - values[state], unit)?;
             if !rule.uses_y {
                 update = update.apply_step_sizes(1.0, 0.0);
             }
             let [phi_phi, phi_difference, difference_difference] =
                 problem.feature_table.compute_gram(state, next, gamma);
-            let (state, next, gram) =
-                (find_row(state), find_row(next), Gram { phi_phi, phi_difference, difference_difference });
-            let sample = Sample { state, next, probability, gram, update };
-            samples_by_modes.entry(if is_iid { (0, 0) } else { (state, next) }).or_default().push(sample);
+            let (state, next, gram) = (
+                find_row(state),
+                find_row(next),
+                Gram {
+                    phi_phi,
+                    phi_difference,
+                    difference_difference,
+                },
+            );
+            let sample = Sample {
+                state,
+                next,
+                probability,
+                gram,
+                update,
+            };
+            samples_by_modes
+                .entry(if is_iid { (0, 0) } else { (state, next) })
+                .or_default()
+                .push(sample);
         }
         let all_starts = problem.start();
-        let start: Vec<_> = if is_iid { vec![1.0] } else { states.iter().map(|&state| all_starts[state]).collect() };
-        let restart: Vec<_> = start.iter().copied().enumerate().filter(|&(_, p)| p > 0.0).collect();
+        let start: Vec<_> = if is_iid {
+            vec![1.0]
+        } else {
+            states.iter().map(|&state| all_starts[state]).collect()
+        };
+        let restart: Vec<_> = start
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|&(_, p)| p > 0.0)
+            .collect();
         let create_group = |((source, next), samples)| SampleGroup {
             source,
-            targets: if next < mode_count { vec![(next, 1.0)] } else { restart.clone() },
+            targets: if next < mode_count {
+                vec![(next, 1.0)]
+            } else {
+                restart.clone()
+            },
             samples,
         };
         let groups: Vec<_> = samples_by_modes.into_iter().map(create_group).collect();
-        let blocks = groups.iter().flat_map(|group| group.targets.iter().map(|&(target, _)| (target, group.source)));
+        let blocks = groups.iter().flat_map(|group| {
+            group
+                .targets
+                .iter()
+                .map(|&(target, _)| (target, group.source))
+        });
         let order = EliminationOrder::new(mode_count, blocks);
         if mode_count > 1 {
             let block_size = size * (size + 1) / 2;
-            check_work(MAX_ELIMINATION_WORK, order.operation_count.saturating_mul(block_size.pow(3)))?;
+            check_work(
+                MAX_ELIMINATION_WORK,
+                order.operation_count.saturating_mul(block_size.pow(3)),
+            )?;
             check_work(MAX_FACTOR_ENTRIES, order.block_count * block_size.pow(2))?;
         }
 
-        let reduce_measure = |AffineMeasure { matrix, offset, floor }| {
-            let reduced = multiply_dense(matrix.to_dense().as_ref().as_ref(), basis.transpose()) * unit;
+        let reduce_measure = |AffineMeasure {
+                                  matrix,
+                                  offset,
+                                  floor,
+                              }| {
+            let reduced =
+                multiply_dense(matrix.to_dense().as_ref().as_ref(), basis.transpose()) * unit;
             let quadratic_form = multiply_dense(reduced.transpose(), reduced.as_ref());
             ReducedMeasure {
                 offset: subtract_vectors(&offset, &matrix.apply(center)),
@@ -230,7 +355,9 @@ impl MomentSystem {
     /// The mean norm of an update at α = 1. Stable step sizes are of the order of its reciprocal, or below.
     pub fn estimate_update_norm(&self, eta: f64) -> f64 {
         let samples = self.groups.iter().flat_map(|group| &group.samples);
-        let total: f64 = samples.map(|s| s.probability * s.update.apply_step_sizes(1.0, eta).bound_norm(s.gram)).sum();
+        let total: f64 = samples
+            .map(|s| s.probability * s.update.apply_step_sizes(1.0, eta).bound_norm(s.gram))
+            .sum();
         total / self.start.len() as f64
     }
 
@@ -244,30 +371,52 @@ impl MomentSystem {
     }
 
     /// The row and column of each packed entry, in order.
-    pub(super) fn list_packed_indices(&self) -> impl Iterator<Item = (usize, usize)> + Clone + use<> {
+    pub(super) fn list_packed_indices(
+        &self,
+    ) -> impl Iterator<Item = (usize, usize)> + Clone + use<> {
         (0..self.size).flat_map(|column| (0..=column).map(move |row| (row, column)))
     }
 
     pub(super) fn unpack_matrix(&self, packed: &[f64]) -> Mat<f64> {
-        Mat::from_fn(self.size, self.size, |row, column| packed[get_packed_index(row, column)])
+        Mat::from_fn(self.size, self.size, |row, column| {
+            packed[get_packed_index(row, column)]
+        })
     }
 
     /// Each measure's Q.
     pub(super) fn list_quadratic_forms(&self) -> impl Iterator<Item = MatRef<'_, f64>> {
-        self.measures.iter().map(|measure| measure.quadratic_form.as_ref())
+        self.measures
+            .iter()
+            .map(|measure| measure.quadratic_form.as_ref())
     }
 
     /// The moments of each measure after `step_count` steps.
     ///
     /// `outputs` holds E[xᵀQx] for each measure and then E[x], where x is the last θ − θ* or the sum of them.
     /// `alternative` is a less accurate computation of the same, whose difference estimates the error.
-    pub(super) fn predict_errors(&self, outputs: &[f64], alternative: &[f64], step_count: u64) -> [Prediction; 3] {
-        let scale = if self.sum_width > 0 { step_count as f64 } else { 1.0 };
+    pub(super) fn predict_errors(
+        &self,
+        outputs: &[f64],
+        alternative: &[f64],
+        step_count: u64,
+    ) -> [Prediction; 3] {
+        let scale = if self.sum_width > 0 {
+            step_count as f64
+        } else {
+            1.0
+        };
         std::array::from_fn(|index| {
-            let ReducedMeasure { matrix, offset, floor, .. } = &self.measures[index];
+            let ReducedMeasure {
+                matrix,
+                offset,
+                floor,
+                ..
+            } = &self.measures[index];
             let compute_moments = |outputs: &[f64]| {
-                let mean: Vec<_> =
-                    multiply_vector(matrix.as_ref(), &outputs[MEASURES.len()..]).iter().map(|x| x / scale).collect();
+                let mean: Vec<_> = multiply_vector(matrix.as_ref(), &outputs[MEASURES.len()..])
+                    .iter()
+                    .map(|x| x / scale)
+                    .collect();
                 let second_moment = outputs[index] / scale / scale;
                 (
                     compute_norm(&subtract_vectors(&mean, offset)).hypot(*floor),
@@ -278,12 +427,20 @@ impl MomentSystem {
             let ((bias, variance, second_moment), (_, other_variance, _)) =
                 (compute_moments(outputs), compute_moments(alternative));
             // Rounding error: from the cancellation of the initial error, and from the modes' probabilities drifting.
-            let drift = if self.start.len() > 1 { step_count as f64 } else { 16.0 };
+            let drift = if self.start.len() > 1 {
+                step_count as f64
+            } else {
+                16.0
+            };
             let distance = (compute_norm(&outputs[MEASURES.len()..]) / scale).max(1.0);
-            let rounding =
-                f64::EPSILON * (2.0 * matrix.squared_norm_l2() * distance * distance + drift * second_moment.abs());
+            let rounding = f64::EPSILON
+                * (2.0 * matrix.squared_norm_l2() * distance * distance
+                    + drift * second_moment.abs());
             Prediction {
-                moments: ErrorMoments { bias, variance: if variance < 0.0 { 0.0 } else { variance } },
+                moments: ErrorMoments {
+                    bias,
+                    variance: if variance < 0.0 { 0.0 } else { variance },
+                },
                 variance_error: rounding + (variance - other_variance).abs() + (-variance).max(0.0),
             }
         })
