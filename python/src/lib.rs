@@ -4,6 +4,7 @@ mod arrow;
 mod call;
 mod experiments;
 mod fit;
+mod fit_keywords;
 mod learner;
 mod report;
 

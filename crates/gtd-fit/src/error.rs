@@ -6,6 +6,7 @@ use gtd_table::{CellFault, excerpt};
 
 use crate::limits::MAX_BASIS_FEATURES;
 use crate::setting::{Remedy, Setting};
+use crate::source::SourceError;
 
 /// Where a row is in its source, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,38 +30,8 @@ pub enum Error {
     Io(std::io::Error),
     #[error("{}: {error}", path.display())]
     InFile { path: PathBuf, error: Box<Error> },
-    #[error("the file is damaged, or is not {format}: {detail}")]
-    Damaged {
-        format: &'static str,
-        detail: String,
-    },
-    #[error(
-        "this build cannot read {format}; build or install it with the cargo feature `{feature}`, which is on by default"
-    )]
-    FormatDisabled {
-        format: &'static str,
-        feature: &'static str,
-    },
-    #[error("Parquet cannot be read from a pipe or through gzip; give the path of the file itself")]
-    ParquetStream,
-    #[error("the directory has no Parquet, CSV or JSON Lines file")]
-    EmptyDirectory,
-    #[error(
-        "the column `{}` is not in the directory's first part; every part must have the same columns",
-        excerpt(name)
-    )]
-    UnexpectedColumn { name: String },
-    #[error(
-        "line {line}: the flag `{}` is absent from the first lines; write it on every line",
-        excerpt(name)
-    )]
-    LateFlag { line: u64, name: String },
-    #[error("expected {expected} values in `{}`, got {actual}", excerpt(name))]
-    ColumnLength {
-        name: String,
-        expected: usize,
-        actual: usize,
-    },
+    #[error(transparent)]
+    Source(#[from] SourceError),
     #[error("{location}, column `{}`: {fault}", excerpt(column))]
     Cell {
         location: Location,

@@ -51,7 +51,11 @@ fn format_flags(settings: &[Setting]) -> String {
 fn add_remedies(error: Error) -> anyhow::Error {
     match format_remedies(&error.list_remedies(), format_flags) {
         Some(remedies) => anyhow!("{error}. {remedies}"),
-        None if matches!(error.get_root_cause(), Error::FormatDisabled { .. }) => {
+        None if matches!(
+            error.get_root_cause(),
+            Error::Source(source::SourceError::FormatDisabled { .. })
+        ) =>
+        {
             anyhow!(
                 "{error}. `cargo xtask` leaves it out: use `cargo run --release --package gtd-cli -- fit`, or the installed `gtd`"
             )

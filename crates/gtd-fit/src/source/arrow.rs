@@ -13,6 +13,7 @@ use super::block::{
     Block, PendingBlock, Source, choose_block_length, interleave_columns, is_run, name_elements,
     parse_text_number,
 };
+use super::error::SourceError;
 use crate::error::Error;
 use crate::label::Labels;
 use crate::limits::MAX_FEATURES;
@@ -243,10 +244,10 @@ pub struct Arrow<R> {
 }
 
 fn convert_error(error: ArrowError) -> Error {
-    Error::Damaged {
+    Error::Source(SourceError::Damaged {
         format: "Arrow",
         detail: error.to_string(),
-    }
+    })
 }
 
 impl<R: RecordBatchReader> Arrow<R> {

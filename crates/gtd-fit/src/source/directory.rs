@@ -6,6 +6,7 @@ use std::sync::Arc;
 use gtd_table::{CellFault, Column, Header};
 
 use super::block::{Block, PendingBlock, Source, interleave_columns, parse_text_number};
+use super::error::SourceError;
 use crate::error::Error;
 use crate::label::Labels;
 
@@ -97,7 +98,9 @@ impl<'a> Part<'a> {
             .columns()
             .find(|(_, name)| matches!(header.find(name), Ok(None)))
         {
-            return Err(Error::UnexpectedColumn { name: name.into() });
+            return Err(Error::Source(SourceError::UnexpectedColumn {
+                name: name.into(),
+            }));
         }
         let (names, stored_count) = (
             header.get_original_names(),
@@ -132,7 +135,9 @@ impl<'a> Directory<'a> {
         let mut remaining_paths = paths.into_iter();
         let current_part = Part::open(
             root,
-            remaining_paths.next().ok_or(Error::EmptyDirectory)?,
+            remaining_paths
+                .next()
+                .ok_or(Error::Source(SourceError::EmptyDirectory))?,
             &open_file,
         )?;
         let header = current_part.header.clone();

@@ -11,6 +11,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::block::{PendingBlock, Source, name_elements};
+use super::error::SourceError;
 use crate::error::Error;
 
 const CHUNK_BYTES: u64 = 192 << 10;
@@ -58,14 +59,14 @@ impl Chunk {
                 let members = serde_json::from_slice(
                     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text),
                 );
-                members
-                    .map(|members| (line, members))
-                    .map_err(|error| Error::Damaged {
+                members.map(|members| (line, members)).map_err(|error| {
+                    Error::Source(SourceError::Damaged {
                         format: "JSON Lines",
                         detail: error
                             .to_string()
                             .replace(" line 1 ", &format!(" line {line}, ")),
                     })
+                })
             })
     }
 }
@@ -143,10 +144,10 @@ impl Layout {
                     }
                     // Ignoring it could join two episodes.
                     None if value.get() == "true" => {
-                        return Err(Error::LateFlag {
+                        return Err(Error::Source(SourceError::LateFlag {
                             line,
                             name: key.into_owned(),
-                        });
+                        }));
                     }
                     None => {}
                 }

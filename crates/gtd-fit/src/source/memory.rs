@@ -9,6 +9,7 @@ use super::block::{
     Block, PendingBlock, Source, choose_block_length, interleave_columns, is_run, name_elements,
     parse_text_number,
 };
+use super::error::SourceError;
 use crate::error::Error;
 use crate::label::Labels;
 
@@ -63,11 +64,11 @@ impl<'a> Slices<'a> {
             let (actual, width) = values.get_shape();
             let expected = *row_count.get_or_insert(actual / width.max(1)) * width;
             if actual != expected {
-                return Err(Error::ColumnLength {
+                return Err(Error::Source(SourceError::ColumnLength {
                     name: name.into(),
                     expected,
                     actual,
-                });
+                }));
             }
             match values {
                 Values::Matrix { .. } => names.extend(name_elements(name, width)),

@@ -5,6 +5,7 @@ mod arrow;
 mod block;
 mod csv;
 mod directory;
+mod error;
 #[cfg(feature = "json-lines")]
 mod json_lines;
 mod memory;
@@ -16,6 +17,7 @@ mod parquet;
 pub use arrow::Arrow;
 pub use block::{Block, PendingBlock, Source};
 pub use csv::Csv;
+pub use error::SourceError;
 pub use gtd_table::{CellFault, Column, Header};
 pub use memory::{Slices, Values};
 pub use open::{open_path, open_stream};

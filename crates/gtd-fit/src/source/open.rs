@@ -7,6 +7,7 @@ use std::path::Path;
 use super::block::Source;
 use super::csv::Csv;
 use super::directory::Directory;
+use super::error::SourceError;
 use crate::error::Error;
 use crate::options::Options;
 
@@ -53,15 +54,15 @@ fn open_reader<'a>(
         .trim_ascii_start()
     {
         [b'P', b'A', b'R', b'1', next, ..] if !next.is_ascii_graphic() => {
-            open_parquet(path.ok_or(Error::ParquetStream)?)
+            open_parquet(path.ok_or(Error::Source(SourceError::ParquetStream))?)
         }
         [0x1f, 0x8b, ..] => cfg_select! {
             feature = "gzip" => open_reader(Box::new(Gzip(flate2::read::MultiGzDecoder::new(reader))), None, options),
-            _ => Err(Error::FormatDisabled { format: "gzip", feature: "gzip" }),
+            _ => Err(Error::Source(SourceError::FormatDisabled { format: "gzip", feature: "gzip" })),
         },
         [b'{', ..] | [b'[', b'{' | b'\n' | b'\r', ..] => cfg_select! {
             feature = "json-lines" => Ok(Box::new(super::json_lines::JsonLines::new(reader)?)),
-            _ => Err(Error::FormatDisabled { format: "JSON Lines", feature: "json-lines" }),
+            _ => Err(Error::Source(SourceError::FormatDisabled { format: "JSON Lines", feature: "json-lines" })),
         },
         _ => Ok(Box::new(Csv::new(reader, options)?)),
     }
@@ -70,7 +71,7 @@ fn open_reader<'a>(
 fn open_parquet<'a>(_path: &Path) -> Result<BoxedSource<'a>, Error> {
     cfg_select! {
         feature = "parquet" => Ok(Box::new(super::parquet::Parquet::open(_path)?)),
-        _ => Err(Error::FormatDisabled { format: "Parquet", feature: "parquet" }),
+        _ => Err(Error::Source(SourceError::FormatDisabled { format: "Parquet", feature: "parquet" })),
     }
 }
 
@@ -81,9 +82,11 @@ struct Gzip<R>(flate2::read::MultiGzDecoder<R>);
 #[cfg(feature = "gzip")]
 impl<R: Read> Read for Gzip<R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let describe = |error: &std::io::Error| Error::Damaged {
-            format: "gzip",
-            detail: error.to_string(),
+        let describe = |error: &std::io::Error| {
+            Error::Source(SourceError::Damaged {
+                format: "gzip",
+                detail: error.to_string(),
+            })
         };
         self.0
             .read(buffer)

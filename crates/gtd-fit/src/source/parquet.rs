@@ -15,6 +15,7 @@ use rayon::prelude::*;
 
 use super::arrow::{ArrowBlock, ColumnPath, find_list_length, flatten_schema};
 use super::block::{PendingBlock, Source, choose_block_length};
+use super::error::SourceError;
 use crate::error::Error;
 
 /// Each group of columns has a file handle of its own.
@@ -25,9 +26,11 @@ fn call_decoder<T, E: ToString>(call: impl FnOnce() -> Result<T, E>) -> Result<T
     let result =
         catch_unwind(AssertUnwindSafe(call)).map_err(|_| "a page cannot be decoded".to_owned());
     let result = result.and_then(|result| result.map_err(|error| error.to_string()));
-    result.map_err(|detail| Error::Damaged {
-        format: "Parquet",
-        detail,
+    result.map_err(|detail| {
+        Error::Source(SourceError::Damaged {
+            format: "Parquet",
+            detail,
+        })
     })
 }
 
@@ -144,10 +147,10 @@ impl<'a> Source<'a> for Parquet {
         if row_counts.iter().any(|&count| count != row_count)
             || row_count == 0 && self.remaining_row_count != 0
         {
-            return Err(Error::Damaged {
+            return Err(Error::Source(SourceError::Damaged {
                 format: "Parquet",
                 detail: "a column has the wrong number of rows".into(),
-            });
+            }));
         }
         let mut arrays = vec![None; self.file.metadata.schema().fields().len()];
         for (group, batch) in self.groups.iter().zip(batches.iter().flatten()) {
