@@ -288,3 +288,29 @@ impl Evaluation {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refuses_a_value_that_overflows() {
+        let rules = IntervalRules {
+            units: Units::Rows,
+            unit_count: 20,
+            unit_check: Ok(()),
+            effective_sample_sizes: Vec::new(),
+        };
+        let evaluation = Evaluation::new(
+            f64::INFINITY,
+            vec![0.0; 20],
+            1.0,
+            PolicyId::Behaviour,
+            &rules,
+        );
+        assert_eq!(
+            evaluation.summarise(0.95, &rules),
+            Estimate::without_value(Reason::Overflow)
+        );
+    }
+}

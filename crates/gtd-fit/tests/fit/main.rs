@@ -9,6 +9,7 @@ mod files;
 #[cfg(all(feature = "gzip", feature = "json-lines", feature = "parquet"))]
 mod formats;
 mod online;
+mod reasons;
 mod solvers;
 #[path = "../../examples/coverage/study.rs"]
 mod study;
