@@ -14,12 +14,13 @@ from ._result import Result, check_outputs
 def _list_policy_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
     def make_row(name: str, estimate: dict[str, Any]) -> dict[str, Any]:
         low, high = estimate["interval"] or (None, None)
-        keys = ("standard_error", "tail_share", "conclusion", "conclusion_against_best", "reason")
+        keys = ("standard_error", "tail_share", "estimator", "conclusion", "conclusion_against_best", "reason")
         row = {"policy": name, "value": estimate["value"], "low": low, "high": high}
         return row | {key: estimate[key] for key in keys if key in estimate}
 
     rows = [make_row(policy["name"], policy) for policy in document.get("policies", [])]
-    return [*(rows or [make_row("target", document)]), make_row("behaviour", document["behaviour"])]
+    behaviour = make_row("behaviour", document["behaviour"] | {"estimator": document["behaviour_estimator"]})
+    return [*(rows or [make_row("target", document)]), behaviour]
 
 
 def fit(
@@ -28,6 +29,8 @@ def fit(
     gamma: float,
     columns: Mapping[str, str] | None = None,
     on_policy: bool = False,
+    markov: bool = False,
+    continuing: bool = False,
     target_policy: Any = None,
     target_column: str | Sequence[str] = (),
     horizon: int | None = None,
@@ -53,10 +56,13 @@ def fit(
         log: A pandas, polars or pyarrow table, a dict of arrays, or a path, with a row for each transition. It has
             `reward`; `state` and `next_state`, or `phi_*` and `next_phi_*` (or 2-D arrays `phi` and `next_phi`);
             `terminated` and `truncated`; `rho`, or `behaviour_prob` and `target_prob`; and optionally `episode`,
-            `step` and `action`.
+            `step`, `cluster` and `action`.
         gamma: The discount.
         columns: The log's own name for each standard name, as in {"reward": "click", "phi_*": "obs_*"}.
+            An empty name leaves a column unread, as in {"user_id": ""}.
         on_policy: Whether the log comes from the target policy itself.
+        markov: States that the state columns hold the whole state, which allows estimates over long horizons.
+        continuing: States that the rows are one trajectory that never ends.
         target_policy: A table of probabilities over `state` and `action`: a path, a data frame, a 2-D array, or
             {state: {action: probability}}. A list of them, or of (name, table) pairs, is ranked in `policies`.
         target_column: The columns that hold candidates' probabilities of the logged actions.
@@ -82,6 +88,8 @@ def fit(
         "gamma": gamma,
         "columns": list((columns or {}).items()),
         "on_policy": on_policy,
+        "markov": markov,
+        "continuing": continuing,
         "candidates": candidates,
         "horizon": horizon,
         "value_range": value_range,

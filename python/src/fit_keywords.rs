@@ -85,6 +85,8 @@ pub struct FitKeywords {
     confidence: Option<f64>,
     columns: Vec<(String, String)>,
     on_policy: bool,
+    markov: bool,
+    continuing: bool,
     candidates: Vec<CandidateKeyword>,
     estimator: Option<String>,
     horizon: Option<u64>,
@@ -156,6 +158,8 @@ impl FitKeywords {
             confidence: self.confidence.unwrap_or(defaults.confidence),
             ratios,
             columns: self.columns,
+            markov: self.markov,
+            continuing: self.continuing,
             estimator: parse_name("estimator", self.estimator.as_deref())?
                 .unwrap_or(defaults.estimator),
             horizon: self.horizon,

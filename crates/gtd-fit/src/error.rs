@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use gtd_table::{CellFault, excerpt};
 
 use crate::limits::MAX_BASIS_FEATURES;
+use crate::reason::list_unread;
 use crate::setting::{Remedy, Setting};
 use crate::source::SourceError;
 
@@ -94,23 +95,69 @@ pub enum Error {
     )]
     UnmappedEpisode { header: String },
     #[error(
-        "the column `{}` seems to mark episode boundaries; a flag on each episode's last row must be mapped to \
-         `terminated` (a true end), `truncated` (a time limit) or, beside one of those, `done` (either)",
+        "the unread column `{}` seems to mark episode boundaries or padding{}. Map it to `terminated` (1 at a true \
+         end), `continues` (0 at a true end), `truncated` (1 at a time limit), `done` (1 at either, beside one of \
+         those), `episode_start` (1 on a first row) or `valid` (0 on padding), inverting it first if none fits",
+        excerpt(header),
+        list_readings(readings)
+    )]
+    UnreadFlag {
+        header: String,
+        readings: Vec<FlagReading>,
+        remedies: Vec<Remedy>,
+    },
+    #[error("the unread column `{}` {meaning}", excerpt(header))]
+    UnreadColumn {
+        header: String,
+        meaning: ProbableMeaning,
+        remedies: Vec<Remedy>,
+    },
+    #[error(
+        "the column `{}` ends episodes, but does not say whether each is a true end (`terminated`) or a time limit \
+         (`truncated`)",
         excerpt(header)
     )]
-    UnmappedEndFlag {
+    AmbiguousDone {
         header: String,
         remedies: Vec<Remedy>,
     },
     #[error(
-        "every row that is truncated is also set in `{}`, so that column seems to include the time limits; map it to \
-         `done` in place of `terminated` or, if those rows are true ends, leave `truncated` unread",
-        excerpt(header)
+        "every row that is truncated also terminates by `{}`, so that column seems to include the time limits; {} \
+         or, if those rows are true ends, leave `truncated` unread",
+        excerpt(header),
+        if *is_inverse { "set it to 1 at a time limit" } else { "map it to `done` in place of `terminated`" }
     )]
-    TerminatedIncludesTruncated { header: String },
+    TerminatedIncludesTruncated { header: String, is_inverse: bool },
+    #[error(
+        "nothing shows where the log's episodes end: it has no `terminated`, `truncated`, `continues`, `episode`, \
+         `episode_start`, `step` or next-state column{}. Add or map one, or say that the rows are one trajectory that \
+         never ends",
+        list_unread(unread_headers)
+    )]
+    NoEpisodes { unread_headers: Vec<String> },
+    #[error(
+        "the episode end says how known episodes end, but no column marks any; add or map `episode`, `episode_start`, \
+         `step` or an end flag"
+    )]
+    NoEpisodesToEnd,
+    #[error(
+        "the log is said to be one trajectory that never ends, but its columns show {}; leave that statement out",
+        if *episode_count > 1 { format!("{episode_count} episodes") } else { "a termination".into() }
+    )]
+    NotContinuing { episode_count: u64 },
+    #[error(
+        "the episodes seem padded to {length} rows, but nothing ends those that fill all {length}; add a `truncated`, \
+         `episode` or `step` column"
+    )]
+    UnmarkedFullEpisodes { length: u64 },
+    #[error(
+        "a `count` column says how many identical rows each stands for, which needs gamma 0 and no online learner; \
+         repeat the rows or, if it means something else, leave it unread"
+    )]
+    UnusableCount,
     #[error(
         "{episode_count} episodes end with no `terminated` or `truncated` flag, so a true end cannot be told from a \
-         time limit; add or map those columns, or say how every episode ends"
+         time limit; say how every episode ends, or add or map those columns"
     )]
     UnmarkedEnds { episode_count: u64 },
     #[error(
@@ -125,12 +172,10 @@ pub enum Error {
 
     #[error("the log has a header, but no rows")]
     NoRows,
+    #[error("every row is padding: its `valid` or its `count` is 0")]
+    OnlyPadding,
     #[error("no row has a next state; add next-state columns or `terminated`, or set gamma to 0")]
     NoNextStates,
-    #[error(
-        "no row has `step` 0, which marks an episode's start; count the steps from 0, or leave that column unread"
-    )]
-    NoStarts,
     #[error(
         "{location}: this row's episode goes on after its end; keep each episode's rows in order, under a label of \
          its own, or add a `step` column"
@@ -139,7 +184,7 @@ pub enum Error {
     #[error(
         "{location}: this row's episode already has a row with `step` {step}; give each episode a label of its own"
     )]
-    RepeatedStep { location: Location, step: u64 },
+    RepeatedStep { location: Location, step: f64 },
 
     #[error("the policy has a header, but no rows")]
     EmptyPolicy,
@@ -154,6 +199,65 @@ pub enum Error {
     Cancelled,
 }
 
+/// The episodes that an unread column would give under one standard name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FlagReading {
+    /// The standard name in backticks, or the words for any end flag.
+    pub name: String,
+    /// The number of episodes.
+    pub episode_count: u64,
+    /// Their mean number of rows.
+    pub mean_length: f64,
+}
+
+/// What an unread column seems to hold.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum ProbableMeaning {
+    #[error(
+        "seems to give each row a discount of its own, from {low:.3} to {high:.3}, and only one gamma for all rows is \
+         supported. Leaving it unread gives the value at that gamma, which is another quantity"
+    )]
+    VariableDiscount { low: f64, high: f64 },
+    #[error(
+        "seems to say how many identical rows each stands for; map it, or leave it unread if it does not"
+    )]
+    Count,
+    #[error(
+        "has {label_count} values that repeat, as users do. Rows that share one may depend on each other, which would \
+         make the interval too narrow; map it, or leave it unread if they are independent"
+    )]
+    Cluster { label_count: u64 },
+    #[error(
+        "seems to label {label_count} episodes with a mean length of {:.1} rows",
+        *row_count as f64 / *label_count as f64
+    )]
+    Episode { label_count: u64, row_count: u64 },
+    #[error(
+        "seems to give each row's position in its episode, and the rows are not in its order; map it, or sort by it"
+    )]
+    Position,
+}
+
+fn list_readings(readings: &[FlagReading]) -> String {
+    let describe = |FlagReading {
+                        name,
+                        episode_count,
+                        mean_length,
+                    }: &FlagReading| {
+        format!(
+            "as {name} it gives {episode_count} episodes with a mean length of {mean_length:.1} rows"
+        )
+    };
+    let descriptions: Vec<_> = readings.iter().map(describe).collect();
+    if readings.is_empty() {
+        String::new()
+    } else {
+        format!(": {}", descriptions.join(", and "))
+    }
+}
+
 fn format_count(count: f64) -> String {
     if count < 1e6 {
         count.to_string()
@@ -166,28 +270,43 @@ impl Error {
     /// Alternative changes to the options, any one of which may resolve the error.
     pub fn list_remedies(&self) -> Vec<Remedy> {
         let settings = match self.get_root_cause() {
-            Self::UnmappedEndFlag { remedies, .. } => return remedies.clone(),
+            Self::UnreadFlag { remedies, .. }
+            | Self::UnreadColumn { remedies, .. }
+            | Self::AmbiguousDone { remedies, .. } => {
+                return remedies.clone();
+            }
             Self::Table(gtd_table::Error::MissingColumn { name, .. }) if name == "reward" => {
                 vec![Setting::map_column(name, "HEADER")]
             }
             Self::BasisWithoutFeatures => vec![Setting::map_column("phi_*", "obs_*")],
             Self::UnmappedEpisode { header } => vec![Setting::map_column("episode", header)],
-            Self::TerminatedIncludesTruncated { header } => {
+            Self::TerminatedIncludesTruncated {
+                header,
+                is_inverse: false,
+            } => {
                 vec![
                     Setting::map_column("done", header),
                     Setting::map_column("truncated", ""),
                 ]
             }
-            Self::UnmarkedEnds { .. } => vec![
-                Setting::map_column("terminated", "HEADER"),
-                Setting::Choice("episode_end", "terminated"),
-                Setting::Choice("episode_end", "truncated"),
+            Self::UnmarkedEnds { .. } => {
+                vec![
+                    Setting::Choice("episode_end", "terminated"),
+                    Setting::Choice("episode_end", "truncated"),
+                ]
+            }
+            Self::NoEpisodes { unread_headers } if unread_headers.is_empty() => {
+                vec![Setting::Switch("continuing")]
+            }
+            Self::NoEpisodes { .. } => vec![
+                Setting::map_column("episode", "HEADER"),
+                Setting::Switch("continuing"),
             ],
+            Self::UnusableCount => vec![Setting::map_column("count", "")],
             Self::MissingRatios => vec![
                 Setting::Placeholder("target_policy", "FILE"),
                 Setting::Switch("on_policy"),
             ],
-            Self::NoStarts => vec![Setting::map_column("step", "")],
             _ => Vec::new(),
         };
         settings.into_iter().map(|setting| vec![setting]).collect()

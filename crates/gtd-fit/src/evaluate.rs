@@ -3,15 +3,17 @@
 use rayon::prelude::*;
 
 use crate::error::Error;
+use crate::facts::MarkovFacts;
 use crate::inference::{
-    Baseline, DoublyRobust, DoublyRobustResult, FoldValues, Influence, IntervalRules,
-    LinearInfluence, PolicyTotals, ReturnTotals, Solved, TabularInfluence, Windows,
+    Baseline, DoublyRobust, DoublyRobustResult, FoldValues, Influence, LinearInfluence,
+    MarkovScores, PolicySolution, PolicyTotals, ReturnTotals, TabularInfluence, Windows,
 };
+use crate::options::EstimatorChoice;
 use crate::reason::Reason;
 use crate::result::Units;
 use crate::solve::{
-    EmpiricalModel, LinearEquations, TransitionCounts, compute_dot, solve_horizon,
-    solve_stationary, solve_values,
+    EmpiricalModel, LinearEquations, TransitionCounts, solve_horizon, solve_stationary,
+    solve_values,
 };
 use crate::transitions::{Consumer, Log, PolicyId, StateKind};
 
@@ -30,20 +32,25 @@ const MAX_PARALLEL_LABELS: usize = 1 << 20;
 pub struct PolicyResults {
     pub totals: PolicyTotals,
     /// With no horizon. For labels it is also the tabular estimate.
-    pub fixed_point: Result<Solved, Reason>,
+    pub fixed_point: Result<PolicySolution, Reason>,
     /// The tabular estimate over a horizon.
-    pub horizon: Option<Result<Solved, Reason>>,
+    pub horizon: Option<Result<PolicySolution, Reason>>,
     /// `None` for an online fit, and for a target policy without ratios.
     pub doubly_robust: Option<DoublyRobustResult>,
-    /// How far the two folds' tabular values of the start are apart.
-    pub fold_difference: f64,
+    pub markov_facts: Option<MarkovFacts>,
+}
+
+impl PolicyResults {
+    /// The solution that the weights and the diagnostics describe: over the horizon if there is one for labels.
+    pub fn get_main_solution(&self) -> &Result<PolicySolution, Reason> {
+        self.horizon.as_ref().unwrap_or(&self.fixed_point)
+    }
 }
 
 pub struct LogResults {
     /// The behaviour policy's, and then those of the targets that differ from it.
-    policies: Vec<PolicyResults>,
+    pub policies: Vec<PolicyResults>,
     pub mean_return: f64,
-    pub rules: IntervalRules,
 }
 
 impl LogResults {
@@ -64,21 +71,56 @@ struct PolicySums {
 
 type PendingSolution<'a> = Result<Box<dyn Influence + 'a>, Reason>;
 
-/// One policy between its solve and the end of its passes.
-struct PendingPolicy<'a> {
+/// One policy's solutions, which the second pass completes.
+struct PendingSolutions<'a> {
     totals: PolicyTotals,
     fixed_point: PendingSolution<'a>,
     horizon: Option<PendingSolution<'a>>,
-    baseline: Baseline,
-    fold_difference: f64,
+    markov_scores: Option<MarkovScores<'a>>,
 }
 
-fn get_horizon(log: &Log<'_>) -> Option<u64> {
-    log.options.horizon.filter(|_| log.options.gamma > 0.0)
+impl PendingSolutions<'_> {
+    fn list_consumers(&mut self) -> impl Iterator<Item = &mut dyn Consumer> {
+        let influences = self
+            .horizon
+            .iter_mut()
+            .chain([&mut self.fixed_point])
+            .flatten();
+        let scores = self
+            .markov_scores
+            .iter_mut()
+            .map(|scores| scores as &mut dyn Consumer);
+        influences
+            .map(|influence| &mut **influence as &mut dyn Consumer)
+            .chain(scores)
+    }
+}
+
+/// One policy between its solve and the end of its passes.
+struct PendingPolicy<'a> {
+    solutions: PendingSolutions<'a>,
+    baseline: Baseline,
 }
 
 fn uses_doubly_robust(log: &Log<'_>, policy: PolicyId) -> bool {
     log.options.online.is_none() && (log.has_ratios() || policy == PolicyId::Behaviour)
+}
+
+/// Whether the user has made the Markov assumption, and an estimate may use it.
+pub fn uses_markov_estimate(log: &Log<'_>) -> bool {
+    log.options.markov && allows_markov_estimate(log)
+}
+
+pub fn allows_markov_estimate(log: &Log<'_>) -> bool {
+    log.kind == StateKind::Labels
+        && log.options.estimator == EstimatorChoice::Auto
+        && log.options.online.is_none()
+}
+
+/// Whether the baseline is fitted on the other fold. Rows with counts are grouped by their rewards, so that their folds
+/// are not independent; they get a constant.
+fn is_cross_fitted(log: &Log<'_>, policy: PolicyId) -> bool {
+    log.kind != StateKind::Constant && !log.has_counts() && uses_doubly_robust(log, policy)
 }
 
 fn solve_labels<'a>(
@@ -86,12 +128,51 @@ fn solve_labels<'a>(
     totals: PolicyTotals,
     counts: &TransitionCounts,
 ) -> PendingPolicy<'a> {
-    let (start, range, horizon_range) = (
-        totals.compute_mean_start(),
-        log.get_value_range(None),
-        log.get_value_range(get_horizon(log)),
+    let policy = totals.policy;
+    let start = totals.compute_mean_start();
+    let range = log.get_value_range(None);
+    let horizon_range = log.get_value_range(log.get_horizon());
+    let mut model = EmpiricalModel::new(log, counts, policy, None);
+    let horizon = horizon_range
+        .horizon
+        .filter(|_| log.kind == StateKind::Labels);
+    let horizon = horizon.map(|horizon| solve_horizon(&model, &start, horizon, &horizon_range));
+    let fixed_point = solve_stationary(&mut model, &start, range.get_bounds(0));
+
+    let is_target = log
+        .list_targets()
+        .any(|target| log.resolve_target(target) == policy);
+    // A behaviour policy that changes would fail the tests in Markov states too.
+    let is_testable = is_target || log.actions.has_fixed_probabilities();
+    let is_tested = uses_markov_estimate(log) && is_testable && !log.is_bandit();
+    let tested_solution = horizon
+        .as_ref()
+        .unwrap_or(&fixed_point)
+        .as_ref()
+        .ok()
+        .filter(|_| is_tested);
+    let markov_scores =
+        tested_solution.map(|solution| MarkovScores::new(log, policy, &model, solution));
+    drop(model);
+
+    let solve_fold = |fold| {
+        solve_values(
+            EmpiricalModel::new(log, counts, policy, Some(fold)),
+            range.get_bounds(0),
+        )
+        .ok()
+    };
+    let fold_values = if is_cross_fitted(log, policy) {
+        [0, 1].map(solve_fold)
+    } else {
+        [None, None]
+    };
+    let baseline = Baseline::new(
+        FoldValues::Labels(fold_values),
+        &totals,
+        start.len(),
+        horizon_range,
     );
-    let make_model = |fold| EmpiricalModel::new(log, counts, totals.policy, fold);
     let make_influence = |range, solution| -> Box<dyn Influence + 'a> {
         Box::new(TabularInfluence::new(
             log,
@@ -101,37 +182,17 @@ fn solve_labels<'a>(
             solution,
         ))
     };
-    let fixed_point = solve_stationary(make_model(None), &start, range.get_bounds(0))
-        .map(|solution| make_influence(range, solution));
-    let horizon = horizon_range
-        .horizon
-        .filter(|_| log.kind == StateKind::Labels)
-        .map(|horizon| {
-            solve_horizon(&make_model(None), &start, horizon, &horizon_range)
-                .map(|solution| make_influence(horizon_range, solution))
-        });
-    let has_folds = log.kind == StateKind::Labels && uses_doubly_robust(log, totals.policy);
-    let solve_fold =
-        |fold| has_folds.then(|| solve_values(make_model(Some(fold)), range.get_bounds(0)).ok())?;
-    let fold_values = [0, 1].map(solve_fold);
-    let fold_difference = match &fold_values {
-        [Some(first), Some(second)] => {
-            (compute_dot(&start, first) - compute_dot(&start, second)).abs()
-        }
-        _ => f64::INFINITY,
-    };
-    let baseline = Baseline::new(
-        FoldValues::Labels(fold_values),
-        &totals,
-        start.len(),
-        horizon_range,
-    );
+    let fixed_point = fixed_point.map(|solution| make_influence(range, solution));
+    let horizon =
+        horizon.map(|result| result.map(|solution| make_influence(horizon_range, solution)));
     PendingPolicy {
-        totals,
-        fixed_point,
-        horizon,
+        solutions: PendingSolutions {
+            totals,
+            fixed_point,
+            horizon,
+            markov_scores,
+        },
         baseline,
-        fold_difference,
     }
 }
 
@@ -141,38 +202,41 @@ fn solve_features<'a>(
     equations: LinearEquations,
 ) -> PendingPolicy<'a> {
     let solutions = equations.solve(log, &totals.compute_mean_start());
-    let fixed_point = solutions.whole.map(|solution| -> Box<dyn Influence + 'a> {
+    let make_influence = |solution| -> Box<dyn Influence + 'a> {
         Box::new(LinearInfluence::new(log, &totals, solution))
-    });
+    };
+    let fixed_point = solutions.whole.map(make_influence);
+    let fold_thetas = if is_cross_fitted(log, totals.policy) {
+        solutions.fold_thetas
+    } else {
+        [None, None]
+    };
+    let range = log.get_value_range(log.get_horizon());
     let baseline = Baseline::new(
-        FoldValues::Weights(solutions.fold_thetas),
+        FoldValues::Weights(fold_thetas),
         &totals,
         log.get_dimension(),
-        log.get_value_range(get_horizon(log)),
+        range,
     );
     PendingPolicy {
-        totals,
-        fixed_point,
-        horizon: None,
+        solutions: PendingSolutions {
+            totals,
+            fixed_point,
+            horizon: None,
+            markov_scores: None,
+        },
         baseline,
-        fold_difference: 0.0,
     }
 }
 
-/// The first pass, and each policy's solve. Also returns the log's mean return.
-fn solve_policies<'a>(log: &'a Log<'a>) -> Result<(Vec<PendingPolicy<'a>>, f64), Error> {
-    let is_on_policy = |target: usize| {
-        !log.has_action_features
-            && log
-                .statistics
-                .ratios
-                .get(target)
-                .is_some_and(|ratios| ratios.bounds == [1.0; 2])
-    };
-    let targets = (0..log.options.get_candidates().len().max(1))
-        .filter(|&target| !is_on_policy(target))
-        .map(PolicyId::Target);
-    let policies: Vec<_> = [PolicyId::Behaviour].into_iter().chain(targets).collect();
+/// The first pass, and each policy's solve.
+fn solve_policies<'a>(
+    log: &'a Log<'a>,
+    returns: &mut ReturnTotals,
+) -> Result<Vec<PendingPolicy<'a>>, Error> {
+    let targets = log.list_targets().map(|target| log.resolve_target(target));
+    let mut policies = vec![PolicyId::Behaviour];
+    policies.extend(targets.filter(|&policy| policy != PolicyId::Behaviour));
     // Without ratios, the behaviour policy is counted by state and every target by pair.
     let mut counts = match (log.kind, log.has_ratios()) {
         (StateKind::Features, _) => Vec::new(),
@@ -186,10 +250,7 @@ fn solve_policies<'a>(log: &'a Log<'a>) -> Result<(Vec<PendingPolicy<'a>>, f64),
         totals: PolicyTotals::new(log, policy),
         equations: counts.is_empty().then(|| LinearEquations::new(log, policy)),
     };
-    let (mut sums, mut returns) = (
-        policies.into_iter().map(make_sums).collect::<Vec<_>>(),
-        ReturnTotals::new(log),
-    );
+    let mut sums: Vec<_> = policies.into_iter().map(make_sums).collect();
     let mut consumers: Vec<_> = counts
         .iter_mut()
         .map(|counts| counts as &mut dyn Consumer)
@@ -202,15 +263,8 @@ fn solve_policies<'a>(log: &'a Log<'a>) -> Result<(Vec<PendingPolicy<'a>>, f64),
         );
         consumers.push(totals);
     }
-    consumers.push(&mut returns);
+    consumers.push(returns);
     log.replay(&mut consumers)?;
-    if sums
-        .iter()
-        .all(|sums| sums.totals.dropped_count == log.episodes.row_count)
-        && get_horizon(log) != Some(1)
-    {
-        return Err(Error::NoNextStates);
-    }
 
     counts.iter_mut().for_each(TransitionCounts::finish_pass);
     let solve = |PolicySums { totals, equations }| match equations {
@@ -229,22 +283,24 @@ fn solve_policies<'a>(log: &'a Log<'a>) -> Result<(Vec<PendingPolicy<'a>>, f64),
     } else {
         1
     };
-    Ok((
-        sums.into_par_iter()
-            .with_min_len(min_group_length)
-            .map(solve)
-            .collect(),
-        returns.compute_mean(),
-    ))
+    Ok(sums
+        .into_par_iter()
+        .with_min_len(min_group_length)
+        .map(solve)
+        .collect())
 }
 
 /// The steps that the doubly robust estimate of `totals`' policy follows from each start.
 fn choose_windows(log: &Log<'_>, totals: &PolicyTotals) -> Result<Windows, Error> {
-    let (gamma, row_count, is_episodic) = (
-        log.options.gamma,
-        log.episodes.row_count,
-        log.get_units() == Units::Episodes,
-    );
+    if log.is_bandit() {
+        return Ok(Windows {
+            max_length: 1,
+            stride: None,
+        });
+    }
+    let gamma = log.options.gamma;
+    let row_count = log.episodes.row_count;
+    let is_episodic = log.units != Units::Blocks;
     let negligible_discount = if is_episodic {
         NEGLIGIBLE_DISCOUNT
     } else {
@@ -255,7 +311,7 @@ fn choose_windows(log: &Log<'_>, totals: &PolicyTotals) -> Result<Windows, Error
     } else {
         u64::MAX
     };
-    let length = discounted_length.min(get_horizon(log).unwrap_or(u64::MAX));
+    let length = discounted_length.min(log.get_horizon().unwrap_or(u64::MAX));
     if is_episodic {
         return Ok(Windows {
             max_length: length.min(log.episodes.max_length) as usize,
@@ -277,83 +333,75 @@ fn choose_windows(log: &Log<'_>, totals: &PolicyTotals) -> Result<Windows, Error
         FoldValues::Labels([None, None]),
         totals,
         0,
-        log.get_value_range(get_horizon(log)),
+        log.get_value_range(log.get_horizon()),
     );
-    let mut pilot = DoublyRobust::new(
-        log,
-        totals.policy,
-        Windows::within_budget(length, row_count, PILOT_BUDGET_SHARE),
-        baseline,
-    );
+    let pilot_windows = Windows::within_budget(length, row_count, PILOT_BUDGET_SHARE);
+    let mut pilot = DoublyRobust::new(log, totals.policy, pilot_windows, baseline);
     log.replay(&mut [&mut pilot])?;
-    Ok(Windows::within_budget(
-        pilot
-            .finish_sums()
-            .get_cut_step()
-            .map_or(length, |cut| length.min(2 * cut + 8)),
-        row_count,
-        1.0,
-    ))
+    let length = pilot
+        .finish_sums()
+        .get_cut_step()
+        .map_or(length, |cut| length.min(2 * cut + 8));
+    Ok(Windows::within_budget(length, row_count, 1.0))
+}
+
+fn list_consumers<'a>(
+    estimators: &'a mut [Option<DoublyRobust<'_>>],
+) -> impl Iterator<Item = &'a mut dyn Consumer> {
+    estimators
+        .iter_mut()
+        .flatten()
+        .map(|estimator| estimator as &mut dyn Consumer)
 }
 
 pub fn evaluate_policies(log: &Log<'_>) -> Result<LogResults, Error> {
-    let ((pending, mean_return), rules) = (solve_policies(log)?, IntervalRules::new(log));
-    let (mut solutions, mut estimators) = (Vec::new(), Vec::new());
+    if log.episodes.censored_row_count == log.episodes.row_count && log.get_horizon() != Some(1) {
+        return Err(Error::NoNextStates);
+    }
+    let mut returns = ReturnTotals::new(log);
+    let mut pending = Vec::new();
+    let mut estimators = Vec::new();
     for PendingPolicy {
-        totals,
-        fixed_point,
-        horizon,
+        solutions,
         baseline,
-        fold_difference,
-    } in pending
+    } in solve_policies(log, &mut returns)?
     {
-        let windows = uses_doubly_robust(log, totals.policy)
-            .then(|| choose_windows(log, &totals))
+        let policy = solutions.totals.policy;
+        let windows = uses_doubly_robust(log, policy)
+            .then(|| choose_windows(log, &solutions.totals))
             .transpose()?;
-        estimators
-            .push(windows.map(|windows| DoublyRobust::new(log, totals.policy, windows, baseline)));
-        solutions.push((totals, fixed_point, horizon, fold_difference));
+        estimators.push(windows.map(|windows| DoublyRobust::new(log, policy, windows, baseline)));
+        pending.push(solutions);
     }
 
-    let influences = solutions
+    let mut consumers: Vec<_> = pending
         .iter_mut()
-        .flat_map(|(_, fixed_point, horizon, _)| horizon.iter_mut().chain([fixed_point]).flatten());
-    let mut consumers: Vec<_> = influences
-        .map(|influence| &mut **influence as &mut dyn Consumer)
+        .flat_map(PendingSolutions::list_consumers)
         .collect();
-    consumers.extend(
-        estimators
-            .iter_mut()
-            .flatten()
-            .map(|estimator| estimator as &mut dyn Consumer),
-    );
+    consumers.extend(list_consumers(&mut estimators));
     log.replay(&mut consumers)?;
     let mut estimators: Vec<_> = estimators
         .into_iter()
         .map(|estimator| estimator.map(DoublyRobust::finish_sums))
         .collect();
-    log.replay(
-        &mut estimators
-            .iter_mut()
-            .flatten()
-            .map(|estimator| estimator as &mut dyn Consumer)
-            .collect::<Vec<_>>(),
-    )?;
+    log.replay(&mut list_consumers(&mut estimators).collect::<Vec<_>>())?;
 
-    let finish =
-        |solution: PendingSolution<'_>| solution.map(|influence| influence.finish_pass(&rules));
-    let policies = solutions.into_iter().zip(estimators).map(
-        |((totals, fixed_point, horizon, fold_difference), estimator)| PolicyResults {
-            totals,
-            fixed_point: finish(fixed_point),
-            horizon: horizon.map(finish),
-            doubly_robust: estimator.map(|estimator| estimator.finish_effects(&rules)),
-            fold_difference,
-        },
-    );
+    let finish = |solution: PendingSolution<'_>| solution.map(Influence::finish_pass);
+    let finish_policy =
+        |(solutions, estimator): (PendingSolutions<'_>, Option<DoublyRobust<'_>>)| PolicyResults {
+            totals: solutions.totals,
+            fixed_point: finish(solutions.fixed_point),
+            horizon: solutions.horizon.map(finish),
+            doubly_robust: estimator.map(DoublyRobust::finish_effects),
+            markov_facts: solutions.markov_scores.map(MarkovScores::finish_pass),
+        };
+    let policies = pending
+        .into_par_iter()
+        .zip(estimators)
+        .map(finish_policy)
+        .collect();
     Ok(LogResults {
-        policies: policies.collect(),
-        mean_return,
-        rules,
+        policies,
+        mean_return: returns.compute_mean(),
     })
 }

@@ -1,12 +1,15 @@
 #![doc = include_str!("../README.md")]
 
 mod basis;
+mod decision;
 mod error;
 mod evaluate;
+mod facts;
 mod hash;
 mod inference;
 mod label;
 pub mod limits;
+mod measure;
 mod online;
 mod options;
 mod policy;
@@ -15,21 +18,22 @@ mod range;
 mod reason;
 mod report;
 mod result;
-mod select;
 mod setting;
 mod solve;
 pub mod source;
+mod thresholds;
 mod transitions;
+mod uncertainty;
 
 pub use basis::Basis;
-pub use error::{Error, Location};
+pub use error::{Error, FlagReading, Location, ProbableMeaning};
 pub use gtd_core::Algorithm;
 pub use options::{Candidate, EpisodeEnd, EstimatorChoice, Online, Options, Ratios};
 pub use policy::Policy;
 pub use progress::Progress;
 pub use reason::{Reason, TailCause, Warning};
 pub use result::{
-    Conclusion, Diagnostics, Estimate, Estimator, FeatureScale, Fit, RankedPolicy, RatioBin,
+    Check, Conclusion, Diagnostics, Estimate, Estimator, FeatureScale, Fit, RankedPolicy, RatioBin,
     Uncovered, Units, WeightProfile,
 };
 pub use setting::{Remedy, Setting};

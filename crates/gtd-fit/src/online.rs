@@ -4,13 +4,11 @@ use gtd_core::{Algorithm, Dense, Learner, Reads, Sparse, Store, Transition};
 
 use crate::error::Error;
 use crate::options::Online;
-use crate::range::sum_discounts;
+use crate::range::{Interval, sum_discounts};
 use crate::reason::{MAX_LISTED_NAMES, Reason, Warning};
 use crate::result::Estimate;
+use crate::thresholds::DIVERGENCE_FACTOR;
 use crate::transitions::{Batch, Consumer, Log, PolicyId, StateKind, Structure, TERMINAL, UNKNOWN};
-
-/// A prediction this many times the largest possible return is diverging.
-const DIVERGENCE_FACTOR: f64 = 1e6;
 
 pub struct OnlineOutcome {
     pub prediction: Estimate,
@@ -81,34 +79,36 @@ impl<S: Store<Float = f64> + Reads<E::Entry> + Send, E: Encoder> Consumer for Le
             if span.starts_run {
                 learner.end_episode();
             }
-            span.rows
-                .clone()
-                .filter(|&row| view.links[row].next != UNKNOWN)
-                .try_for_each(|row| {
-                    let (next, weight, reward) =
-                        (view.links[row].next, view.weights[row], view.rewards[row]);
-                    phi.clear();
-                    self.encoder
-                        .encode_state(batch, view.logged_links[row].state, &mut phi);
-                    if weight > 0.0 {
-                        E::mark_non_zeros(&phi, &mut self.is_updated);
+            // A learner skips the rows that the equations leave out, and weights the others by their ratios alone.
+            let get_multiplier = |row: usize| batch.multipliers.get(row).copied().unwrap_or(1.0);
+            let is_used =
+                |&row: &usize| view.links[row].next != UNKNOWN && get_multiplier(row) > 0.0;
+            span.rows.clone().filter(is_used).try_for_each(|row| {
+                let next = view.links[row].next;
+                let weight = view.weights[row] / get_multiplier(row);
+                let reward = view.rewards[row];
+                phi.clear();
+                self.encoder
+                    .encode_state(batch, view.logged_links[row].state, &mut phi);
+                if weight > 0.0 {
+                    E::mark_non_zeros(&phi, &mut self.is_updated);
+                }
+                let transition = if next == TERMINAL {
+                    Transition::terminal(&phi, reward)
+                } else {
+                    next_phi.clear();
+                    self.encoder.encode_state(batch, next, &mut next_phi);
+                    Transition::new(&phi, reward, &next_phi, self.gamma)
+                };
+                // Rounding can take ρμ past 1.
+                let transition = match batch.scalars.behaviour_probabilities.get(row) {
+                    Some(&behaviour) => {
+                        transition.probabilities((weight * behaviour).min(1.0), behaviour)
                     }
-                    let transition = if next == TERMINAL {
-                        Transition::terminal(&phi, reward)
-                    } else {
-                        next_phi.clear();
-                        self.encoder.encode_state(batch, next, &mut next_phi);
-                        Transition::new(&phi, reward, &next_phi, self.gamma)
-                    };
-                    // Rounding can take ρμ past 1.
-                    let transition = match batch.scalars.behaviour_probabilities.get(row) {
-                        Some(&behaviour) => {
-                            transition.probabilities((weight * behaviour).min(1.0), behaviour)
-                        }
-                        None => transition.rho(weight),
-                    };
-                    learner.step(transition).map(drop)
-                })
+                    None => transition.rho(weight),
+                };
+                learner.step(transition).map(drop)
+            })
         });
         if let Err(error) = result {
             self.learner = Err(error);
@@ -201,7 +201,10 @@ pub fn run_learner(
         .iter()
         .map(|term| term.abs())
         .sum();
-    let [min_reward, max_reward] = log.statistics.reward_bounds;
+    let Interval {
+        low: min_reward,
+        high: max_reward,
+    } = log.statistics.reward_bounds;
     let max_return = max_reward.max(-min_reward)
         * sum_discounts(log.options.gamma, log.episodes.row_count as f64);
     let prediction = if value.abs() <= DIVERGENCE_FACTOR * initial_magnitude.max(max_return) {

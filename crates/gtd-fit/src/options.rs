@@ -20,8 +20,13 @@ pub struct Options {
     /// Where the importance ratios come from.
     pub ratios: Ratios,
     /// Pairs of a standard column name and the log's own name for it. Both may end in `*` to map a prefix. An empty
-    /// second name leaves the column of that standard name unread.
+    /// second name leaves the first unread, which may then be any header.
     pub columns: Vec<(String, String)>,
+    /// States that the state columns hold the whole state: given them and the action, the reward and the next state
+    /// depend on nothing earlier. It allows estimators that need no product of importance ratios.
+    pub markov: bool,
+    /// States that the rows are one trajectory that never ends.
+    pub continuing: bool,
     /// What [`Fit::target`](crate::Fit::target) holds.
     pub estimator: EstimatorChoice,
     /// Asks for the return of this many first steps.
@@ -68,10 +73,10 @@ pub enum Candidate {
 /// Which estimator gives the value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum EstimatorChoice {
-    /// Tabular for state labels that pass their checks, and otherwise doubly robust.
+    /// Doubly robust or, with [`Options::markov`], whichever estimate passes its checks with the narrower interval.
     #[default]
     Auto,
-    /// Doubly robust, for labels too.
+    /// Doubly robust, even with [`Options::markov`].
     DoublyRobust,
     /// The features' linear TD fixed point, which need not be the policy's value.
     FixedPoint,
@@ -139,6 +144,8 @@ impl Options {
             confidence: Self::DEFAULT_CONFIDENCE,
             ratios: Ratios::Columns,
             columns: Vec::new(),
+            markov: false,
+            continuing: false,
             estimator: EstimatorChoice::Auto,
             horizon: None,
             value_range: None,
@@ -189,6 +196,11 @@ impl Options {
         }
         let (is_online, has_horizon) = (self.online.is_some(), self.horizon.is_some());
         let conflicts = [
+            (
+                self.continuing && self.episode_end.is_some(),
+                "a continuing trajectory",
+                "a kind of episode end",
+            ),
             (
                 has_horizon && self.estimator == EstimatorChoice::FixedPoint,
                 "the fixed-point estimator",

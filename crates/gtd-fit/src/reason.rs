@@ -1,10 +1,12 @@
 //! Why a figure is missing, and what looks wrong in a log.
 
 use gtd_table::excerpt;
+use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use crate::error::Location;
 use crate::setting::{Remedy, Setting};
+use crate::thresholds::MAX_TAIL_SHARE;
 
 /// Where the discounted weight of a tail comes from.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -12,17 +14,29 @@ use crate::setting::{Remedy, Setting};
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum TailCause {
     #[error(
-        "from step {step} on, the policies differ so much that too few episodes hold the importance weights; log \
-         more episodes or a policy nearer to the target, or ask for a shorter horizon or a smaller gamma"
+        "past step {step}, where the importance weights degenerate: the policies differ so much that too few \
+         episodes hold them. Log more episodes or a policy nearer to the target, or ask for a shorter horizon or a \
+         smaller gamma"
     )]
     DegenerateWeights { step: u64 },
     #[error(
-        "it lies past the ends of truncated episodes; log longer episodes, or ask for the return over a horizon no \
-         longer than theirs"
+        "past step {step}, where the importance weights have lost {:.0}% of their mean: many episodes are from a \
+         policy too far from the target, as in a log of a training run. Use only the episodes of policies near the \
+         target, or ask for a shorter horizon or a smaller gamma",
+        100.0 * share
+    )]
+    LostWeight { step: u64, share: f64 },
+    #[error(
+        "past the ends of truncated episodes. Log longer episodes, or ask for the return over a horizon no longer \
+         than theirs"
     )]
     Truncation,
     #[error(
-        "the policy reaches states where the log lacks its actions{}: {}; log those states and actions",
+        "on actions of the policy that the log lacks. Log more rows, or a policy that takes those actions more often"
+    )]
+    MissingActions,
+    #[error(
+        "in states where the log lacks its actions{}: {}. Log those states and actions",
         if *is_undiscounted { ", or from which it never terminates" } else { "" }, list_names(states, *state_count)
     )]
     Uncovered {
@@ -32,19 +46,42 @@ pub enum TailCause {
     },
 }
 
-/// Why a value or an interval is missing. It is serialised as its message.
+/// What the Markov assumption asserts, for a message that suggests it.
+const MARKOV_STATEMENT: &str = "the state columns hold the whole state, so that the reward and the next state depend only on \
+    them and the action";
+
+fn suggest_markov(is_suggested: &bool) -> String {
+    if *is_suggested {
+        format!(". The Markov assumption may also give a value, if {MARKOV_STATEMENT}")
+    } else {
+        String::new()
+    }
+}
+
+/// Why a value or an interval is missing. It is serialised as its message, beside its [code](Self::get_code).
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Reason {
-    #[error("the log says nothing of {:.1}% of the value: {cause}", 100.0 * share)]
-    LargeTail { share: f64, cause: TailCause },
-    #[error("the log says nothing of {:.2}% of the value, and nothing bounds that part: {cause}", 100.0 * share)]
-    UnboundedTail { share: f64, cause: TailCause },
+    #[error("{:.1}% of the discounted weight lies {cause}{}", 100.0 * share, suggest_markov(suggests_markov))]
+    LargeTail {
+        share: f64,
+        cause: TailCause,
+        suggests_markov: bool,
+    },
+    #[error(
+        "nothing bounds the value of {:.2}% of the discounted weight, which lies {cause}{}",
+        100.0 * share, suggest_markov(suggests_markov)
+    )]
+    UnboundedTail {
+        share: f64,
+        cause: TailCause,
+        suggests_markov: bool,
+    },
     #[error(
         "the rows are not trajectories, so the start states are unknown: {break_count} of {row_count} rows do not \
          follow from the row before, the first at {location}. Keep each episode's rows in order and flag its last \
-         row, or add an `episode` column and a `step` column that counts from 0 in each episode"
+         row, or add an `episode` column and a `step` column that counts from the same number in each episode"
     )]
     Unordered {
         break_count: u64,
@@ -52,32 +89,60 @@ pub enum Reason {
         location: Location,
     },
     #[error(
+        "the rows are not trajectories, so the start states are unknown: {break_count} rows seem to start episodes \
+         that nothing marks, the first at {location}. Flag each episode's last row, or add an `episode` column; a \
+         `step` column must count from the same number in each episode, or be left unread"
+    )]
+    UnmarkedEpisodes {
+        break_count: u64,
+        location: Location,
+    },
+    #[error(
+        "the rows are not trajectories: {count} truncated rows do not follow from the row before, as if `truncated` \
+         were set one row late. Set it on each episode's last row"
+    )]
+    LateFlags { count: u64 },
+    #[error(
         "the rows seem to run newest first: the first row ends an episode and the last does not. Sort them oldest \
          first, or add a `step` column"
     )]
     ReversedOrder,
     #[error(
-        "the rows are out of order, and their features do not tell which rows share an episode; add an `episode` \
-         column"
+        "the rows are out of order, and their steps and states do not tell which rows share an episode. Add an \
+         `episode` column. Any choice will do under the Markov assumption: that {MARKOV_STATEMENT}"
     )]
     AmbiguousEpisodes,
     #[error(
-        "the mean importance ratio is {mean:.4}, not 1, so the behaviour policy never takes some of the target \
-         policy's actions, or the probabilities are wrong; log a policy that gives each of those actions a positive \
-         probability"
+        "the mean importance ratio is {mean:.4}, and about {:.1}% of the discounted weight is on actions that the log \
+         lacks. Either the behaviour policy never takes some of the target policy's actions, or it takes them too \
+         rarely for a log of this size; check the probabilities, and log more of those actions",
+        100.0 * share
     )]
-    LowMeanRatio { mean: f64 },
+    LowMeanRatio { mean: f64, share: f64 },
+    #[error(
+        "the mean importance ratio is {mean:.4}, so the target policy almost never takes a logged action. Ratios \
+         cannot evaluate a deterministic policy over continuous actions; give the target a density around its action"
+    )]
+    NoOverlap { mean: f64 },
     #[error(
         "the mean importance ratio is {mean:.4}, and correct probabilities give 1; check that the behaviour and \
          target probabilities are not swapped, and are those of the logged action"
     )]
     HighMeanRatio { mean: f64 },
     #[error(
-        "in state `{}` the target policy gives probability {probability:.3} to actions that the behaviour policy \
-         never takes; log a policy that gives each of those actions a positive probability",
-        excerpt(state)
+        "{} the target policy gives probability {probability:.3} to actions that the behaviour policy never takes; \
+         log a policy that gives each of those actions a positive probability",
+        state.as_ref().map_or("in some rows".into(), |state| format!("in state `{}`", excerpt(state)))
     )]
-    UnsupportedActions { state: String, probability: f64 },
+    UnsupportedActions {
+        state: Option<String>,
+        probability: f64,
+    },
+    #[error(
+        "the importance weights have so heavy a tail that the log cannot show their variance: the Pareto shape of \
+         the largest effects is {shape:.2}. Log a policy that explores as widely as the target does"
+    )]
+    HeavyTails { shape: f64 },
     #[error(
         "{:.1}% of the value rests on actions that the behaviour policy avoids, as in state `{}`, and those may pay \
          more or less than any logged reward; log those actions, or say what range of values is possible",
@@ -85,10 +150,25 @@ pub enum Reason {
     )]
     AvoidedActions { state: String, share: f64 },
     #[error(
-        "the state labels are too coarse to be Markov states: the behaviour policy's tabular value contradicts its \
-         own return. Use finer labels, or add the behaviour probabilities"
+        "the state columns do not hold the whole state: earlier rows predict a row's reward or next state beyond its \
+         own state. Add what is missing to the state, such as the step or the last action"
     )]
-    CoarseLabels,
+    History,
+    #[error(
+        "the state columns do not hold the whole state: the value changes when eligibility traces carry rewards back \
+         over several steps. Add what is missing to the state, such as the step or the last action"
+    )]
+    TraceGap,
+    #[error(
+        "the state columns do not hold the whole state: a value that assumes so contradicts the doubly robust \
+         estimate, which does not. Add what is missing to the state, such as the step or the last action"
+    )]
+    Disagreement,
+    #[error(
+        "the log has no behaviour probabilities. Add them, or make the Markov assumption: that {MARKOV_STATEMENT}, \
+         and that the behaviour policy acted on nothing else"
+    )]
+    MissingProbabilities,
     #[error(
         "without behaviour probabilities, nothing can check that action features represent the policy's value, so \
          there is only their fixed point; add the probabilities, or use state labels and a policy table"
@@ -99,10 +179,11 @@ pub enum Reason {
     )]
     HorizonTooLong,
     #[error(
-        "every reward in the log is 0, so it says nothing of what another policy could reach; log more episodes, or a \
-         policy that earns a reward"
+        "every reward in the log is 0, which does not bound what another policy could reach. Log more episodes or a \
+         policy that earns a reward, or state the range of values{}",
+        suggest_markov(suggests_markov)
     )]
-    NoReward,
+    NoReward { suggests_markov: bool },
     #[error(
         "the log gives about {value:.4}, which is outside the given range of values; widen that range, or leave it out"
     )]
@@ -157,7 +238,7 @@ pub enum Reason {
     )]
     NearlySingular { value: f64, noise: f64 },
     #[error(
-        "the sample variance over {count} {units} is 0, which says nothing of outcomes too rare to be in the log"
+        "the sample variance over {count} {units} is 0, which does not bound outcomes too rare to be in the log"
     )]
     ZeroVariance { units: &'static str, count: u64 },
 
@@ -172,25 +253,95 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// A name that stays the same from release to release. It is also the code of the check that gives this reason.
+    pub fn get_code(&self) -> &'static str {
+        match self {
+            Self::LargeTail { .. } => "large_tail",
+            Self::UnboundedTail { .. } => "unbounded_tail",
+            Self::Unordered { .. } => "row_order",
+            Self::UnmarkedEpisodes { .. } => "unmarked_episodes",
+            Self::LateFlags { .. } => "late_flags",
+            Self::ReversedOrder => "reversed_order",
+            Self::AmbiguousEpisodes => "ambiguous_episodes",
+            Self::LowMeanRatio { .. } => "missing_actions",
+            Self::NoOverlap { .. } => "no_overlap",
+            Self::HighMeanRatio { .. } => "high_mean_ratio",
+            Self::UnsupportedActions { .. } => "unsupported_actions",
+            Self::HeavyTails { .. } => "heavy_tails",
+            Self::AvoidedActions { .. } => "avoided_actions",
+            Self::History => "history",
+            Self::TraceGap => "trace_gap",
+            Self::Disagreement => "disagreement",
+            Self::MissingProbabilities => "missing_probabilities",
+            Self::UncheckedFixedPoint => "unchecked_fixed_point",
+            Self::HorizonTooLong => "horizon_too_long",
+            Self::NoReward { .. } => "no_reward",
+            Self::ContradictedRange { .. } => "outside_range",
+            Self::MissingOperand => "missing_operand",
+            Self::Overflow => "overflow",
+            Self::UnspannedFeatures { .. } => "unspanned_features",
+            Self::NoUsableRows => "no_usable_rows",
+            Self::FlatFeature { .. } => "flat_feature",
+            Self::Singular => "singular",
+            Self::NotConverged { .. } => "not_converged",
+            Self::TooFewUnits { .. } => "too_few_units",
+            Self::ShortTrajectory { .. } => "short_trajectory",
+            Self::SmallEffectiveSample { .. } => "small_effective_sample",
+            Self::HighLeverage => "high_leverage",
+            Self::NearlySingular { .. } => "nearly_singular",
+            Self::ZeroVariance { .. } => "zero_variance",
+            Self::OnlinePrediction => "online_prediction",
+            Self::NotEstimatedOnline => "not_estimated_online",
+            Self::Diverging { .. } => "diverging",
+            Self::Learner(_) => "learner_error",
+        }
+    }
+
     /// Alternative changes to the options, any one of which may give the missing figure.
     pub fn list_remedies(&self) -> Vec<Remedy> {
-        let (horizon, value_range) = (
-            Setting::Placeholder("horizon", "H"),
-            Setting::Placeholder("value_range", "LOW,HIGH"),
-        );
-        let settings = match self {
+        let horizon = Setting::Placeholder("horizon", "H");
+        let value_range = Setting::Placeholder("value_range", "LOW,HIGH");
+        let mut settings = match self {
             Self::LargeTail {
-                cause: TailCause::Uncovered { .. },
+                cause: TailCause::Uncovered { .. } | TailCause::MissingActions,
                 ..
             } => Vec::new(),
             Self::LargeTail { .. } => vec![horizon],
+            Self::UnboundedTail { share, .. } if *share > MAX_TAIL_SHARE => vec![horizon],
             Self::UnboundedTail { .. } => vec![horizon, value_range],
-            Self::AvoidedActions { .. } => vec![value_range],
+            Self::AvoidedActions { .. } | Self::NoReward { .. } => vec![value_range],
             Self::UncheckedFixedPoint => vec![Setting::Choice("estimator", "fixed-point")],
             _ => Vec::new(),
         };
+        if let Self::LargeTail {
+            suggests_markov: true,
+            ..
+        }
+        | Self::UnboundedTail {
+            suggests_markov: true,
+            ..
+        }
+        | Self::NoReward {
+            suggests_markov: true,
+        }
+        | Self::AmbiguousEpisodes
+        | Self::MissingProbabilities = self
+        {
+            settings.push(Setting::Switch("markov"));
+        }
         settings.into_iter().map(|setting| vec![setting]).collect()
     }
+}
+
+/// Writes `reason` and `reason_code`, into the object that has a reason.
+pub(crate) fn serialize_with_code<S: Serializer>(
+    reason: &Option<Reason>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let mut entries = serializer.serialize_map(Some(2))?;
+    entries.serialize_entry("reason", reason)?;
+    entries.serialize_entry("reason_code", &reason.as_ref().map(Reason::get_code))?;
+    entries.end()
 }
 
 /// A sign that something is wrong with a log, or with its features. It is serialised as its message.
@@ -216,8 +367,8 @@ pub enum Warning {
         probability: f64,
     },
     #[error(
-        "no `state` or `phi_*` column was found, so all states count as one; {} went unread",
-        list_names(ignored_columns, ignored_columns.len())
+        "no `state` or `phi_*` column was found, so no estimate uses the state{}",
+        list_unread(ignored_columns)
     )]
     NoStateColumn { ignored_columns: Vec<String> },
     #[error(
@@ -225,30 +376,22 @@ pub enum Warning {
     )]
     Gaps { count: u64, location: Location },
     #[error(
-        "rows were joined into episodes by `step` and state, which is valid only if the labels are Markov states"
+        "rows were joined into episodes by `step` and state, which the Markov assumption allows but which hides any evidence against it"
     )]
     InferredEpisodes,
-    #[error(
-        "the state labels are too coarse to be Markov states: a tabular value contradicts the doubly robust \
-         estimate, which is given instead"
-    )]
-    CoarseLabels,
-    #[error(
-        "many state labels have too few rows for a tabular estimate, so the doubly robust one is given instead"
-    )]
-    SparseLabels,
-    #[error("every reward in the log is {reward}, and the value assumes that no other is possible")]
-    ConstantReward { reward: f64 },
+    #[error("the doubly robust estimate is given in place of the Markov one, because {reason}")]
+    NoMarkovEstimate { reason: Reason },
     #[error(
         "the features approximate the values poorly: the behaviour policy's fixed point, {fixed_point:.4}, \
          contradicts its return, {value:.4}"
     )]
     FixedPointContradictsReturn { fixed_point: f64, value: f64 },
     #[error(
-        "the {policy} policy's fixed point, {fixed_point:.4}, is outside the range of possible values, {low:.4} to {high:.4}"
+        "the fixed point of the policy `{}`, {fixed_point:.4}, is outside the range of possible values, {low:.4} to {high:.4}",
+        excerpt(policy)
     )]
     FixedPointOutOfRange {
-        policy: &'static str,
+        policy: String,
         fixed_point: f64,
         low: f64,
         high: f64,
@@ -259,6 +402,14 @@ pub enum Warning {
 
 /// How many of a user's names a message shows.
 pub(crate) const MAX_LISTED_NAMES: usize = 5;
+
+/// A clause that names unread columns, if there are any.
+pub(crate) fn list_unread(headers: &[String]) -> String {
+    match headers.len() {
+        0 => String::new(),
+        count => format!("; {} went unread", list_names(headers, count)),
+    }
+}
 
 fn list_names(names: &[String], count: usize) -> String {
     let quoted: Vec<_> = names

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 pub use crate::basis::FeatureScale;
-use crate::reason::{Reason, Warning};
+use crate::reason::{Reason, Warning, serialize_with_code};
 
 /// The result of a fit. With several candidates, all but `policies` describes the first one given.
 #[derive(Clone, Debug, Serialize)]
@@ -11,10 +11,14 @@ pub struct Fit {
     /// The target policy's expected discounted return. If it has no value, the fit has failed.
     #[serde(flatten)]
     pub target: Estimate,
+    /// What `target` is called: a candidate's header or name, or `target`.
+    pub target_name: String,
     /// What gave `target`.
     pub estimator: Estimator,
     /// The behaviour policy's value, estimated in the same way with every ratio 1.
     pub behaviour: Estimate,
+    /// What gave `behaviour`.
+    pub behaviour_estimator: Estimator,
     /// The target policy's value less the behaviour policy's.
     pub difference: Estimate,
     /// How the target policy compares with the behaviour policy.
@@ -43,6 +47,10 @@ pub struct Fit {
     pub units: Units,
     /// What the target's interval covers.
     pub covers: &'static str,
+    /// What the result takes on trust, because the log cannot show it.
+    pub assumes: Vec<String>,
+    /// Every check that was made, in order.
+    pub checks: Vec<Check>,
     /// Whether the features are state labels, whose weights are their values.
     pub is_labelled: bool,
     /// The features' names: columns in the header's order, a basis's terms, or labels sorted.
@@ -76,11 +84,12 @@ pub struct Estimate {
     pub value: Option<f64>,
     /// Its interval, tail included. Where the tail is too large for a value, there may still be an interval.
     pub interval: Option<[f64; 2]>,
-    /// The standard error of sampling.
+    /// The standard error of sampling, where there is a value and an interval.
     pub standard_error: Option<f64>,
     /// The share of the value that lies where the log has no data. Only the range of values bounds that part.
     pub tail_share: Option<f64>,
     /// Why the value or the interval is missing.
+    #[serde(flatten, serialize_with = "serialize_with_code")]
     pub reason: Option<Reason>,
 }
 
@@ -94,6 +103,25 @@ impl Estimate {
             reason: Some(reason),
         }
     }
+}
+
+/// A comparison of a statistic with its threshold, on which a value or an interval depends.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Check {
+    /// Its name, which is also the [code](Reason::get_code) of the reason that it gives.
+    pub code: &'static str,
+    /// What was measured.
+    pub statistic: f64,
+    /// The most, or for some checks the least, that passes.
+    pub threshold: f64,
+    /// Whether the statistic is within the threshold.
+    pub passed: bool,
+    /// The policy that it is about. `None` is the whole log.
+    pub policy: Option<String>,
+    /// The estimate that it is about. `None` is all of them.
+    pub estimator: Option<Estimator>,
+    /// What its failure means.
+    pub reason: Option<Reason>,
 }
 
 /// How a value was estimated.
@@ -140,14 +168,16 @@ pub enum Units {
     Episodes,
     /// Contiguous blocks of one trajectory.
     Blocks,
-    /// The rows of one trajectory, at γ = 0.
+    /// The rows, at γ = 0.
     Rows,
+    /// The groups of rows or episodes that share a `cluster`.
+    Clusters,
 }
 
 impl Units {
     /// The name in JSON.
     pub fn get_name(self) -> &'static str {
-        ["episodes", "blocks", "rows"][self as usize]
+        ["episodes", "blocks", "rows", "clusters"][self as usize]
     }
 }
 
@@ -174,11 +204,11 @@ pub struct RankedPolicy {
 /// Facts about the log.
 #[derive(Clone, Debug, Serialize)]
 pub struct Diagnostics {
-    /// The rows used.
+    /// The rows, less `rows_dropped`. A row with a `count` counts as that many.
     pub rows: u64,
-    /// The rows dropped because their next state is not in the log.
+    /// The rows whose next state is not in the log. They tell only their reward, and that they did not terminate.
     pub rows_dropped: u64,
-    /// The episodes.
+    /// The episodes. At γ = 0, the independent units.
     pub episodes: u64,
     /// The episodes that end without terminating.
     pub truncated_episodes: u64,

@@ -23,12 +23,18 @@ pub struct Args {
     /// The intervals' level
     #[arg(long, default_value_t = Options::DEFAULT_CONFIDENCE)]
     pub confidence: f64,
-    /// Read a standard column from one of another name, as in reward=click or 'phi_*=obs_*'; step= leaves one unread
+    /// Read a standard column from one of another name, as in reward=click or 'phi_*=obs_*'; HEADER= leaves one unread
     #[arg(long, value_name = "NAME=HEADER", value_delimiter = ',', value_parser = parse_column_mapping)]
     pub column: Vec<(String, String)>,
     /// How an episode ends when its last row has no flag
     #[arg(long, value_name = "terminated|truncated")]
     pub episode_end: Option<EpisodeEnd>,
+    /// State that the rows are one trajectory that never ends
+    #[arg(long)]
+    pub continuing: bool,
+    /// State that the state columns hold the whole state, which allows estimates over long horizons
+    #[arg(long)]
+    pub markov: bool,
     /// The log comes from the target policy itself, so every ratio is 1
     #[arg(long, conflicts_with_all = [TARGET_POLICY, TARGET_COLUMN])]
     pub on_policy: bool,

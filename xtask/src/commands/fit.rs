@@ -89,40 +89,26 @@ fn build_options(args: &Args) -> Result<Options> {
                 .collect::<Result<_>>()?,
         ),
     };
-    let Args {
-        gamma,
-        confidence,
-        estimator,
-        horizon,
-        value_range,
-        basis,
-        episode_end,
-        eta,
-        lambda,
-        ..
-    } = *args;
     let make_online = |(algorithm, alpha)| Online {
         algorithm,
         alpha,
-        eta,
-        lambda,
+        eta: args.eta,
+        lambda: args.lambda,
         initial_theta: args.initial_theta.clone(),
     };
-    let (columns, online) = (
-        args.column.clone(),
-        args.online.zip(args.alpha).map(make_online),
-    );
     let options = Options {
-        gamma,
-        confidence,
+        gamma: args.gamma,
+        confidence: args.confidence,
         ratios,
-        columns,
-        estimator,
-        horizon,
-        value_range,
-        basis,
-        episode_end,
-        online,
+        columns: args.column.clone(),
+        markov: args.markov,
+        continuing: args.continuing,
+        estimator: args.estimator,
+        horizon: args.horizon,
+        value_range: args.value_range,
+        basis: args.basis,
+        episode_end: args.episode_end,
+        online: args.online.zip(args.alpha).map(make_online),
     };
     options.check()?;
     Ok(options)

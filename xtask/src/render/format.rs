@@ -35,6 +35,27 @@ pub fn format_6_digits(number: impl Into<Option<f64>>) -> String {
         .map_or(MISSING.into(), |number| format_digits(number, 6))
 }
 
+/// `number`, rounded where the second significant digit of `margin` is. An exact figure gets six digits.
+pub fn format_to_margin(number: f64, margin: f64) -> String {
+    const MAX_DIGITS: i32 = 12;
+    let find_exponent = |size: f64| size.log10().floor() as i32;
+    if margin <= number.abs() * 10_f64.powi(-MAX_DIGITS + 1) {
+        return format_digits(number, 6);
+    }
+    let last_exponent = find_exponent(margin) - 1;
+    let unit = 10_f64.powi(last_exponent);
+    // Adding 0 turns a negative zero into a positive one.
+    let rounded = (number / unit).round() * unit + 0.0;
+    match last_exponent {
+        -7..=5 => format!("{rounded:.*}", (-last_exponent).max(0) as usize),
+        _ if rounded == 0.0 => "0".into(),
+        _ => format!(
+            "{rounded:.*e}",
+            (find_exponent(rounded.abs()) - last_exponent).max(0) as usize
+        ),
+    }
+}
+
 /// The shortest notation that the command line parses back to `number`.
 pub fn format_exact(number: f64) -> String {
     let (plain, power) = (number.to_string(), number.log2());
@@ -102,6 +123,23 @@ pub fn format_list(items: impl IntoIterator<Item = impl ToString>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn prints_the_digits_that_a_margin_supports() {
+        let cases = [
+            (0.123_456, 0.021),
+            (38.912, 1.9),
+            (-0.0004, 0.25),
+            (123_456.0, 2e3),
+            (1.234e-9, 3e-11),
+            (2.0, 0.0),
+        ];
+        let formatted = cases.map(|(number, margin)| format_to_margin(number, margin));
+        assert_eq!(
+            formatted,
+            ["0.123", "38.9", "0.00", "123500", "1.234e-9", "2.00000"]
+        );
+    }
 
     #[test]
     fn separates_thousands() {

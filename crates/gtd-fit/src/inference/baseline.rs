@@ -3,7 +3,7 @@
 use faer::Mat;
 
 use super::totals::{PolicyTotals, WeightedTotals};
-use crate::range::ValueRange;
+use crate::range::{Interval, ValueRange};
 use crate::transitions::Batch;
 
 /// Each fold's own fixed point, where it has one.
@@ -17,15 +17,13 @@ pub enum FoldValues {
 pub struct StepTransform {
     scale: f64,
     offset: f64,
-    pub bounds: [f64; 2],
+    pub bounds: Interval,
 }
 
 impl StepTransform {
     #[inline(always)]
     pub fn apply(&self, value: f64) -> f64 {
-        let (value, [low, high]) = (self.scale * value + self.offset, self.bounds);
-        let value = if value > low { value } else { low };
-        if value < high { value } else { high }
+        self.bounds.clamp(self.scale * value + self.offset)
     }
 }
 

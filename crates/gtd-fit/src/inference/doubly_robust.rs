@@ -4,25 +4,23 @@
 //! mean v̂(s₀) + Σ γᵗ Σ wₜδₜ. One pass finds those sums, and a second each unit's effect and the tail.
 
 use super::baseline::{Baseline, StepTransform};
-use super::evaluation::{Evaluation, IntervalRules};
-use super::walk::{EpisodeVisitor, Step, Successor, Walker, Windows};
+use super::cut::{Cut, WeightDecay, WeightSums};
+use super::evaluation::{EffectSums, Evaluation, PowerSums};
+use super::walk::{Episode, EpisodeVisitor, WindowBuffer, Windows};
 use crate::range::Tail;
 use crate::reason::TailCause;
 use crate::transitions::{Batch, Consumer, Log, PolicyId};
 
-/// The weights are cut at the first step whose effective sample size is below this, or below half the episodes.
-const MIN_EFFECTIVE_SAMPLE_SIZE: f64 = 30.0;
-
 /// Follows an episode's weights and TD errors up to a number of steps.
-struct Tracer {
+struct WeightRecursion {
     gamma: f64,
     horizon: Option<u64>,
     /// For each step that is followed, and for one more.
     transforms: Vec<StepTransform>,
 }
 
-/// Where a traced episode stops.
-struct TraceEnd {
+/// Where a followed episode stops.
+struct EpisodeStop {
     start_value: f64,
     length: usize,
     weight: f64,
@@ -32,40 +30,28 @@ struct TraceEnd {
     is_cut: bool,
 }
 
-impl Tracer {
+impl WeightRecursion {
     /// Calls `visit` with each step's index, weight and TD error.
     #[inline(always)]
-    fn trace_episode(
+    fn follow_episode(
         &self,
-        steps: &[Step],
-        successor: Successor,
+        episode: Episode<'_>,
         mut visit: impl FnMut(usize, f64, f64),
-    ) -> TraceEnd {
-        let (logged_length, next_value) = match successor {
-            Successor::State(value) => (steps.len(), Some(value)),
-            // The last step of a horizon needs no next state.
-            Successor::Unknown if self.horizon != Some(steps.len() as u64) => {
-                (steps.len() - 1, Some(steps[steps.len() - 1].value))
-            }
-            Successor::Unknown | Successor::Termination => (steps.len(), None),
-        };
-        let length = logged_length.min(self.transforms.len() - 1);
-        let next_value = if length < logged_length {
-            Some(steps[length].value)
-        } else {
-            next_value
-        };
+    ) -> EpisodeStop {
+        let steps = episode.steps;
+        let length = steps.len().min(self.transforms.len() - 1);
+        let next_value = steps
+            .get(length)
+            .map_or(episode.next_value, |step| Some(step.value));
         let end_value = next_value
             .filter(|_| self.horizon != Some(length as u64))
             .map(|value| self.transforms[length].apply(value));
         let start_value = self.transforms[0].apply(steps[0].value);
-        let (mut weight, mut value) = (1.0, start_value);
-        if let Some((last_step, _)) = steps[..length].split_last() {
-            for (index, ([step, next_step], transform)) in steps[..length]
-                .array_windows()
-                .zip(&self.transforms[1..])
-                .enumerate()
-            {
+        let mut weight = 1.0;
+        let mut value = start_value;
+        if let Some(last_step) = steps[..length].last() {
+            let pairs = steps[..length].array_windows().zip(&self.transforms[1..]);
+            for (index, ([step, next_step], transform)) in pairs.enumerate() {
                 let next_value = transform.apply(next_step.value);
                 weight *= step.ratio;
                 visit(index, weight, step.reward + self.gamma * next_value - value);
@@ -78,12 +64,12 @@ impl Tracer {
                 last_step.reward + self.gamma * end_value.unwrap_or(0.0) - value,
             );
         }
-        TraceEnd {
+        EpisodeStop {
             start_value,
             length,
             weight,
             value: end_value,
-            is_cut: length < logged_length,
+            is_cut: length < steps.len(),
         }
     }
 }
@@ -91,37 +77,32 @@ impl Tracer {
 /// Sums over the episodes at one step.
 #[derive(Clone, Copy, Default)]
 struct StepSums {
-    weight: f64,
-    squared_weight: f64,
+    running: WeightSums,
     weighted_error: f64,
-    /// Of the episodes that have just ended, which keep their last weight from here on.
-    ended_weight: f64,
-    ended_squared_weight: f64,
 }
 
 struct SumPass {
-    tracer: Tracer,
+    recursion: WeightRecursion,
     sums: Vec<StepSums>,
+    /// Of the episodes that end just before each step, which keep their last weight from there on.
+    ended_sums: Vec<WeightSums>,
     start_value_sum: f64,
     episode_count: f64,
 }
 
 impl EpisodeVisitor for SumPass {
-    #[inline]
-    fn visit_episode(&mut self, steps: &[Step], successor: Successor, _unit: usize) {
+    #[inline(always)]
+    fn visit_episode(&mut self, episode: Episode<'_>) {
         let sums = self.sums.as_mut_slice();
-        let end = self
-            .tracer
-            .trace_episode(steps, successor, |index, weight, error| {
-                let sums = &mut sums[index];
-                sums.weight += weight;
-                sums.squared_weight += weight * weight;
-                sums.weighted_error += weight * error;
+        let stop = self
+            .recursion
+            .follow_episode(episode, |index, weight, error| {
+                sums[index].running.add_weight(weight, episode.count);
+                sums[index].weighted_error += episode.count * weight * error;
             });
-        sums[end.length].ended_weight += end.weight;
-        sums[end.length].ended_squared_weight += end.weight * end.weight;
-        self.start_value_sum += end.start_value;
-        self.episode_count += 1.0;
+        self.ended_sums[stop.length].add_weight(stop.weight, episode.count);
+        self.start_value_sum += episode.count * stop.start_value;
+        self.episode_count += episode.count;
     }
 }
 
@@ -138,56 +119,66 @@ struct StepFactors {
 }
 
 struct EffectPass {
-    tracer: Tracer,
+    recursion: WeightRecursion,
     factors: Vec<StepFactors>,
     mean_start_value: f64,
     start_share: f64,
     value: f64,
-    effects: Vec<f64>,
-    magnitude: f64,
+    discounted_length: f64,
+    /// The residuals of this many first steps are pooled, which is each row's once.
+    pooled_length: usize,
+    sums: EffectSums,
     tail: Tail,
     cut_share: f64,
 }
 
 impl EpisodeVisitor for EffectPass {
-    #[inline]
-    fn visit_episode(&mut self, steps: &[Step], successor: Successor, unit: usize) {
-        let (factors, mut effect, mut magnitude) = (self.factors.as_slice(), 0.0, 0.0);
-        let end = self
-            .tracer
-            .trace_episode(steps, successor, |index, weight, error| {
-                effect += factors[index].scale * weight * (error - factors[index].mean_error);
-                magnitude += factors[index].scale * weight * error.abs();
+    #[inline(always)]
+    fn visit_episode(&mut self, episode: Episode<'_>) {
+        let factors = self.factors.as_slice();
+        let mut effect = 0.0;
+        let mut weight_sum = 0.0;
+        let mut magnitude = 0.0;
+        let mut residuals = self.sums.residuals;
+        let stop = self
+            .recursion
+            .follow_episode(episode, |index, weight, error| {
+                let row_weight = factors[index].scale * weight;
+                let residual = error - factors[index].mean_error;
+                effect += row_weight * residual;
+                weight_sum += row_weight;
+                magnitude += row_weight * error.abs();
+                if index < self.pooled_length {
+                    residuals.add(residual, episode.count);
+                }
             });
-        effect += self.start_share * (end.start_value - self.mean_start_value)
-            - end.weight * factors[end.length].remaining_error;
-        self.effects[unit] += effect;
-        self.magnitude += magnitude + self.start_share * end.start_value.abs();
-        if let Some(value) = end.value {
-            let share = end.weight * factors[end.length].tail_scale;
+        effect += self.start_share * (stop.start_value - self.mean_start_value);
+        effect -= stop.weight * factors[stop.length].remaining_error;
+        self.sums.unit_effects[episode.unit] += episode.count * effect;
+        self.sums.unit_weights[episode.unit] += episode.count * weight_sum;
+        self.sums.magnitude +=
+            episode.count * (magnitude + self.start_share * stop.start_value.abs());
+        self.sums.residuals = residuals;
+        if let Some(value) = stop.value {
+            let share = stop.weight * factors[stop.length].tail_scale;
             self.tail
-                .add_state(share, value, self.tracer.transforms[end.length].bounds);
-            self.cut_share += if end.is_cut { share } else { 0.0 };
+                .add_state(share, value, self.recursion.transforms[stop.length].bounds);
+            self.cut_share += if stop.is_cut { share } else { 0.0 };
         }
     }
 }
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each policy")]
 enum Pass {
     Sums(SumPass),
     Effects(EffectPass),
 }
 
-/// The effective sample size at each step, and where it falls too low.
-#[derive(Clone, Default)]
-pub struct WeightDecay {
-    pub effective_sample_sizes: Vec<f64>,
-    pub min_effective_sample_size: f64,
-    pub cut_step: Option<usize>,
-}
-
 pub struct DoublyRobustResult {
     pub evaluation: Evaluation,
     pub decay: WeightDecay,
+    /// The expected sum of the discounts of an episode's steps before the tail.
+    pub discounted_length: f64,
 }
 
 pub struct DoublyRobust<'a> {
@@ -195,35 +186,108 @@ pub struct DoublyRobust<'a> {
     policy: PolicyId,
     windows: Windows,
     baseline: Baseline,
-    walker: Walker<'a>,
+    buffer: WindowBuffer<'a>,
     pass: Pass,
     decay: WeightDecay,
+}
+
+impl SumPass {
+    /// The sums of all the episodes' weights at each step, those that have ended included.
+    fn list_weight_sums(&self) -> Vec<WeightSums> {
+        let mut ended = WeightSums::default();
+        let add_ended = |(sums, &just_ended): (&StepSums, _)| {
+            ended = ended.add(just_ended);
+            sums.running.add(ended)
+        };
+        self.sums
+            .iter()
+            .zip(&self.ended_sums)
+            .map(add_ended)
+            .collect()
+    }
+
+    /// The second pass, over the steps that have `weight_sums`.
+    fn prepare_effects(
+        mut self,
+        log: &Log<'_>,
+        windows: Windows,
+        weight_sums: &[WeightSums],
+    ) -> EffectPass {
+        let start_share = self.episode_count.recip();
+        let mean_start_value = self.start_value_sum * start_share;
+        let mut factors = vec![StepFactors {
+            tail_scale: start_share,
+            ..StepFactors::default()
+        }];
+        let mut row_weights = PowerSums::default();
+        let mut discounted_length = 0.0;
+        let mut discount = 1.0;
+        for (step, (all, sums)) in weight_sums.iter().zip(&self.sums).enumerate() {
+            let scale = discount / all.sum;
+            factors[step].scale = scale;
+            factors[step].mean_error = sums.weighted_error / all.sum;
+            discounted_length += scale * sums.running.sum;
+            row_weights.squares += scale * (scale * sums.running.squares);
+            row_weights.cubes.above += scale * (scale * (scale * sums.running.cubes));
+            discount *= self.recursion.gamma;
+            factors.push(StepFactors {
+                tail_scale: discount / all.sum,
+                ..StepFactors::default()
+            });
+        }
+        // A row that several windows share has all of their weights.
+        row_weights.cubes.above *= windows.count_overlaps(discounted_length);
+        let mut value = mean_start_value;
+        for step in (0..weight_sums.len()).rev() {
+            let StepFactors {
+                scale, mean_error, ..
+            } = factors[step];
+            factors[step].remaining_error = factors[step + 1].remaining_error + scale * mean_error;
+            value += scale * self.sums[step].weighted_error;
+        }
+        self.recursion.transforms.truncate(factors.len());
+        EffectPass {
+            recursion: self.recursion,
+            factors,
+            mean_start_value,
+            start_share,
+            value,
+            discounted_length,
+            pooled_length: windows.stride.map_or(usize::MAX, |stride| stride as usize),
+            sums: EffectSums {
+                row_weights,
+                ..EffectSums::new(log)
+            },
+            tail: Tail::default(),
+            cut_share: 0.0,
+        }
+    }
 }
 
 impl<'a> DoublyRobust<'a> {
     /// Ready for the first pass.
     pub fn new(log: &'a Log<'a>, policy: PolicyId, windows: Windows, baseline: Baseline) -> Self {
-        let transforms = (0..=windows.max_length)
-            .map(|step| baseline.make_step_transform(step))
-            .collect();
-        let tracer = Tracer {
+        let recursion = WeightRecursion {
             gamma: baseline.range.gamma,
             horizon: baseline.range.horizon,
-            transforms,
+            transforms: (0..=windows.max_length)
+                .map(|step| baseline.make_step_transform(step))
+                .collect(),
         };
-        let sums = vec![StepSums::default(); windows.max_length + 1];
         let pass = Pass::Sums(SumPass {
-            tracer,
-            sums,
+            recursion,
+            sums: vec![StepSums::default(); windows.max_length],
+            ended_sums: vec![WeightSums::default(); windows.max_length + 1],
             start_value_sum: 0.0,
             episode_count: 0.0,
         });
+        let buffer = WindowBuffer::new(log, policy, windows);
         Self {
             log,
             policy,
             windows,
             baseline,
-            walker: Walker::new(log, policy, windows),
+            buffer,
             pass,
             decay: WeightDecay::default(),
         }
@@ -234,108 +298,66 @@ impl<'a> DoublyRobust<'a> {
         let Pass::Sums(mut pass) = self.pass else {
             return self;
         };
-        self.walker.finish_run(&mut pass);
-        let SumPass {
-            mut tracer,
-            sums,
-            start_value_sum,
-            episode_count,
-        } = pass;
-        let (start_share, min_size) = (
-            episode_count.recip(),
-            MIN_EFFECTIVE_SAMPLE_SIZE.min(episode_count / 2.0),
+        self.buffer.finish_run(&mut pass);
+        let weight_sums = pass.list_weight_sums();
+        let decay = WeightDecay::new(
+            &weight_sums,
+            pass.episode_count,
+            self.windows,
+            self.log.is_bandit(),
         );
-        let mut decay = WeightDecay {
-            min_effective_sample_size: min_size,
-            ..WeightDecay::default()
-        };
-        let (mut ended_weight, mut ended_squared_weight, mut discount) = (0.0, 0.0, 1.0);
-        let mut factors = vec![StepFactors {
-            tail_scale: start_share,
-            ..StepFactors::default()
-        }];
-        for (step, sums) in sums[..self.windows.max_length].iter().enumerate() {
-            ended_weight += sums.ended_weight;
-            ended_squared_weight += sums.ended_squared_weight;
-            let weight = sums.weight + ended_weight;
-            let size = Some(weight * weight / (sums.squared_weight + ended_squared_weight))
-                .filter(|size| size.is_finite());
-            decay.effective_sample_sizes.push(size.unwrap_or(0.0));
-            decay.cut_step = decay
-                .cut_step
-                .or(size.is_none_or(|size| size < min_size).then_some(step));
-            if decay.cut_step.is_none() {
-                (factors[step].scale, factors[step].mean_error) =
-                    (discount / weight, sums.weighted_error / weight);
-                discount *= tracer.gamma;
-                factors.push(StepFactors {
-                    tail_scale: discount / weight,
-                    ..StepFactors::default()
-                });
-            }
-        }
-        let mean_start_value = start_value_sum * start_share;
-        let mut value = mean_start_value;
-        for step in (0..factors.len() - 1).rev() {
-            factors[step].remaining_error =
-                factors[step + 1].remaining_error + factors[step].scale * factors[step].mean_error;
-            value += factors[step].scale * sums[step].weighted_error;
-        }
-        tracer.transforms.truncate(factors.len());
-        let walker = Walker::new(
+        let length = decay.cut.map_or(weight_sums.len(), |cut| cut.step);
+        let pass =
+            Pass::Effects(pass.prepare_effects(self.log, self.windows, &weight_sums[..length]));
+        let buffer = WindowBuffer::new(
             self.log,
             self.policy,
             Windows {
-                max_length: factors.len() - 1,
+                max_length: length,
                 ..self.windows
             },
         );
-        let (effects, tail) = (self.log.make_unit_sums(), Tail::default());
-        let pass = EffectPass {
-            tracer,
-            factors,
-            mean_start_value,
-            start_share,
-            value,
-            effects,
-            magnitude: 0.0,
-            tail,
-            cut_share: 0.0,
-        };
         Self {
-            walker,
-            pass: Pass::Effects(pass),
+            buffer,
+            pass,
             decay,
             ..self
         }
     }
 
     pub fn get_cut_step(&self) -> Option<usize> {
-        self.decay.cut_step
+        self.decay.cut.map(|cut| cut.step)
     }
 
-    pub fn finish_effects(mut self, rules: &IntervalRules) -> DoublyRobustResult {
+    pub fn finish_effects(mut self) -> DoublyRobustResult {
         let Pass::Effects(mut pass) = self.pass else {
             unreachable!("expected finish_sums before finish_effects")
         };
-        self.walker.finish_run(&mut pass);
-        let cut_share = if self.decay.cut_step.is_some() {
-            pass.cut_share
-        } else {
-            0.0
+        self.buffer.finish_run(&mut pass);
+        let cause = match self
+            .decay
+            .cut
+            .filter(|_| 2.0 * pass.cut_share >= pass.tail.share)
+        {
+            Some(Cut {
+                step,
+                lost_weight: Some(share),
+            }) => TailCause::LostWeight {
+                step: step as u64,
+                share,
+            },
+            Some(Cut {
+                step,
+                lost_weight: None,
+            }) => TailCause::DegenerateWeights { step: step as u64 },
+            None => TailCause::Truncation,
         };
-        let cause = match self.decay.cut_step {
-            Some(step) if 2.0 * cut_share >= pass.tail.share => {
-                TailCause::DegenerateWeights { step: step as u64 }
-            }
-            _ => TailCause::Truncation,
-        };
-        let mut evaluation =
-            Evaluation::new(pass.value, pass.effects, pass.magnitude, self.policy, rules);
-        evaluation.set_tail(pass.tail, cut_share, cause, &self.baseline.range);
+        let mut evaluation = Evaluation::new(self.log, pass.value, pass.sums);
+        evaluation.tail = Some((pass.tail, cause));
         DoublyRobustResult {
             evaluation,
             decay: self.decay,
+            discounted_length: pass.discounted_length,
         }
     }
 }
@@ -344,8 +366,8 @@ impl Consumer for DoublyRobust<'_> {
     fn consume_batch(&mut self, batch: &Batch) {
         let values = self.baseline.evaluate_batch(batch);
         match &mut self.pass {
-            Pass::Sums(pass) => self.walker.walk_batch(batch, values, pass),
-            Pass::Effects(pass) => self.walker.walk_batch(batch, values, pass),
+            Pass::Sums(pass) => self.buffer.walk_batch(batch, values, pass),
+            Pass::Effects(pass) => self.buffer.walk_batch(batch, values, pass),
         }
     }
 }

@@ -1,316 +1,304 @@
-//! An estimate with each unit's effect on it, and the interval that follows.
+//! An estimate with each unit's effect on it, from which its errors and those of a difference follow.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
-
-use crate::range::{Tail, ValueRange, sum_discounts};
-use crate::reason::{Reason, TailCause};
-use crate::result::{Estimate, Units};
-use crate::solve::compute_norm;
-use crate::transitions::{BLOCK_COUNT, Log, PolicyId};
-
-/// With fewer independent units, or effective rows, the estimate is too far from normal.
-const MIN_UNITS: u64 = 20;
-
-/// A block must span this many effective horizons to be nearly independent of its neighbours.
-const HORIZONS_PER_BLOCK: f64 = 5.0;
-
-/// No value is given with a larger tail: the first where its range is known, and the second where it is not.
-const MAX_TAIL_SHARE: f64 = 0.2;
-pub const MAX_UNBOUNDED_TAIL_SHARE: f64 = 1e-3;
+use super::pareto::fit_pareto_tail;
+use crate::range::{Interval, Margins, Tail};
+use crate::reason::TailCause;
+use crate::thresholds::{MAX_EFFECT_SHAPE, MAX_UNBOUNDED_TAIL_SHARE, PROBABILITY_ROUNDING};
+use crate::transitions::Log;
+use crate::uncertainty::Uncertainty;
 
 /// Effects below this share of their terms' sizes are rounding.
-const ROUNDING: f64 = 1e-13;
+const EFFECT_ROUNDING: f64 = 1e-13;
 
-/// What every interval of one log shares.
-pub struct IntervalRules {
-    units: Units,
-    unit_count: u64,
-    /// Why the units are too few for any interval, if they are.
-    unit_check: Result<(), Reason>,
-    effective_sample_sizes: Vec<f64>,
+/// A solver loses about as many digits as a sum of this many terms.
+const MIN_ROUNDED_TERMS: f64 = 1e4;
+
+/// Sums of the powers of some numbers. The cubes of the negative and of the positive ones are summed apart.
+#[derive(Clone, Copy, Default)]
+pub struct PowerSums {
+    pub squares: f64,
+    pub cubes: Margins,
 }
 
-impl IntervalRules {
-    pub fn new(log: &Log<'_>) -> Self {
-        let (units, unit_count, row_count) =
-            (log.get_units(), log.count_units(), log.episodes.row_count);
-        let memory = sum_discounts(
-            log.options.gamma,
-            log.get_value_range(log.options.horizon)
-                .count_remaining_steps(0),
-        );
-        let min_row_count = (BLOCK_COUNT as f64 * HORIZONS_PER_BLOCK * memory).round();
-        let unit_check = if unit_count < MIN_UNITS {
-            Err(Reason::TooFewUnits {
-                units: units.get_name(),
-                count: unit_count,
-                minimum: MIN_UNITS,
-            })
-        } else if units == Units::Blocks && (row_count as f64) < min_row_count {
-            Err(Reason::ShortTrajectory {
-                row_count,
-                minimum: min_row_count.is_finite().then_some(min_row_count as u64),
-            })
-        } else {
-            Ok(())
-        };
-        let effective_sample_sizes = log
-            .statistics
-            .ratios
-            .iter()
-            .map(|ratios| ratios.compute_effective_sample_size())
-            .collect();
-        Self {
-            units,
-            unit_count,
-            unit_check,
-            effective_sample_sizes,
-        }
+impl PowerSums {
+    /// Adds `number`, `count` times.
+    #[inline(always)]
+    pub fn add(&mut self, number: f64, count: f64) {
+        let square = count * number * number;
+        self.squares += square;
+        self.cubes.above += square * if number > 0.0 { number } else { 0.0 };
+        self.cubes.below -= square * if number < 0.0 { number } else { 0.0 };
     }
 
-    fn check_sample(&self, policy: PolicyId) -> Result<(), Reason> {
-        self.unit_check.clone()?;
-        let size = if let PolicyId::Target(target) = policy {
-            self.effective_sample_sizes.get(target)
+    /// On each side, the size of the numbers that hold the variance, times their share of it.
+    fn compute_scales(&self) -> Margins {
+        self.cubes.scale(if self.squares > 1e-300 {
+            self.squares.recip()
         } else {
-            None
-        };
-        size.filter(|&&size| size < MIN_UNITS as f64)
-            .map_or(Ok(()), |&size| Err(Reason::SmallEffectiveSample { size }))
+            0.0
+        })
     }
+
+    fn compute_total_scale(&self) -> f64 {
+        let scales = self.compute_scales();
+        scales.below + scales.above
+    }
+}
+
+/// What an estimator's last pass sums. An estimate moves by each row's weight times its residual.
+pub struct EffectSums {
+    /// Each unit's first-order effect on the value, and the sum of its rows' weights.
+    pub unit_effects: Vec<f64>,
+    pub unit_weights: Vec<f64>,
+    pub row_weights: PowerSums,
+    /// Unweighted, so that a few heavy rows with no large residual do not pass for certainty.
+    pub residuals: PowerSums,
+    /// The sum of the sizes of the terms in the effects, against which they may be mere rounding.
+    pub magnitude: f64,
+}
+
+impl EffectSums {
+    pub fn new(log: &Log<'_>) -> Self {
+        Self {
+            unit_effects: log.make_unit_sums(),
+            unit_weights: log.make_unit_sums(),
+            row_weights: PowerSums::default(),
+            residuals: PowerSums::default(),
+            magnitude: 0.0,
+        }
+    }
+}
+
+/// The number of each unit, from totals that may each be of several identical units, and that many.
+fn list_units(
+    totals: impl Iterator<Item = f64>,
+    sizes: &[f64],
+) -> impl Iterator<Item = (f64, f64)> {
+    totals.enumerate().map(|(index, total)| {
+        sizes
+            .get(index)
+            .map_or((total, 1.0), |&size| (total / size, size))
+    })
+}
+
+fn sum_unit_powers(totals: impl Iterator<Item = f64>, sizes: &[f64]) -> PowerSums {
+    let mut sums = PowerSums::default();
+    list_units(totals, sizes).for_each(|(number, count)| sums.add(number, count));
+    sums
+}
+
+/// The sampling error that the units' effects show. Its jumps are those of their own skew.
+fn measure_effects(
+    log: &Log<'_>,
+    effects: impl Iterator<Item = f64> + Clone,
+    magnitude: f64,
+) -> Uncertainty {
+    let sizes = log.get_unit_sizes();
+    let unit_count: f64 = list_units(effects.clone(), sizes)
+        .map(|(_, count)| count)
+        .sum();
+    let rounding =
+        f64::EPSILON * (log.episodes.row_count as f64).max(MIN_ROUNDED_TERMS) * magnitude;
+    // In units of the magnitude, no power overflows.
+    let effects = effects.map(|effect| effect / magnitude);
+    let sums = sum_unit_powers(effects.clone(), sizes);
+    if !(sums.squares.sqrt() > EFFECT_ROUNDING && unit_count > 1.0) {
+        return Uncertainty {
+            rounding,
+            ..Uncertainty::default()
+        };
+    }
+    let fourth_powers: f64 = list_units(effects, sizes)
+        .map(|(effect, count)| count * effect.powi(4))
+        .sum();
+    let excess = fourth_powers / sums.squares.powi(2) - unit_count.recip();
+    let scales = sums.compute_scales().scale(magnitude);
+    Uncertainty {
+        standard_error: magnitude * (sums.squares * unit_count / (unit_count - 1.0)).sqrt(),
+        degrees_of_freedom: (2.0 / excess.max(f64::MIN_POSITIVE)).min(unit_count - 1.0),
+        jumps: Margins {
+            below: (scales.below - scales.above).max(0.0),
+            above: (scales.above - scales.below).max(0.0),
+        },
+        rounding,
+        ..Uncertainty::default()
+    }
+}
+
+/// Under a tail of this shape, the variance lies in ever larger effects. At the shape that is just allowed, the jumps
+/// are the largest effects themselves.
+fn compute_tail_jumps(
+    log: &Log<'_>,
+    effects: impl Iterator<Item = f64>,
+    shape: Option<f64>,
+) -> Margins {
+    let Some(shape) = shape else {
+        return Margins::default();
+    };
+    let bounds = list_units(effects, log.get_unit_sizes())
+        .fold(Interval::ZERO, |bounds, (effect, _)| bounds.include(effect));
+    Margins {
+        below: -bounds.low,
+        above: bounds.high,
+    }
+    .scale((shape / MAX_EFFECT_SHAPE).clamp(0.0, 1.0))
 }
 
 /// One policy's value by one estimator.
-#[derive(Clone)]
 pub struct Evaluation {
-    pub value: f64,
-    /// Each unit's first-order effect on the value.
-    effects: Vec<f64>,
-    /// The sum of the sizes of the terms in `effects`, against which they may be mere rounding.
-    pub magnitude: f64,
+    sums: EffectSums,
+    /// Without the tail.
+    sampling: Uncertainty,
     /// `None` for an estimator that has no tail.
-    pub tail: Option<Tail>,
-    /// Why the value must not be given, if so.
-    pub value_check: Result<(), Reason>,
-    /// Why there can be no interval, if so.
-    pub interval_check: Result<(), Reason>,
-    /// Where nothing varies: how far one unseen outcome in each row could move the value. `None` is unknown.
-    pub rare_outcome_effect: Option<f64>,
+    pub tail: Option<(Tail, TailCause)>,
+    /// The generalised Pareto shape of the largest effects, if it has been fitted.
+    pub effect_shape: Option<f64>,
 }
 
 impl Evaluation {
-    pub fn new(
-        value: f64,
-        effects: Vec<f64>,
-        magnitude: f64,
-        policy: PolicyId,
-        rules: &IntervalRules,
-    ) -> Self {
-        let overflow_check = if value.is_finite() && magnitude.is_finite() {
-            Ok(())
-        } else {
-            Err(Reason::Overflow)
-        };
-        let interval_check = overflow_check.clone().and(rules.check_sample(policy));
+    pub fn new(log: &Log<'_>, value: f64, sums: EffectSums) -> Self {
+        let mut sampling = measure_effects(log, sums.unit_effects.iter().copied(), sums.magnitude);
+        sampling.value = value;
+        if sampling.standard_error > 0.0 {
+            let pooled_jumps = sums
+                .residuals
+                .compute_scales()
+                .scale(sums.row_weights.compute_total_scale());
+            sampling.jumps = sampling.jumps.max(pooled_jumps);
+        }
         Self {
-            value,
-            effects,
-            magnitude,
+            sums,
+            sampling,
             tail: None,
-            value_check: overflow_check,
-            interval_check,
-            rare_outcome_effect: None,
+            effect_shape: None,
         }
     }
 
-    /// Adds a tail, of which `unsupported_share` lies where the behaviour policy's rewards are no guide.
-    pub fn set_tail(
-        &mut self,
-        mut tail: Tail,
-        unsupported_share: f64,
-        cause: TailCause,
-        range: &ValueRange,
-    ) {
-        let (mut point, share) = (range.get_point(), tail.share.min(1.0));
-        // Rewards that never vary bound the value to a point only if nothing else can happen, which the log does not
-        // show where the target policy leaves it: the task might terminate, and an uncovered state might pay.
-        let is_uncovered = matches!(cause, TailCause::Uncovered { .. });
-        if range.given_bounds.is_none() && unsupported_share > MAX_TAIL_SHARE {
-            match point.take_if(|value| *value != 0.0 || is_uncovered) {
-                Some(0.0) => tail.above = f64::INFINITY,
-                Some(value) if value > 0.0 => tail.below += unsupported_share * value,
-                Some(value) => tail.above -= unsupported_share * value,
-                None => {}
-            }
-        }
-        let is_bounded = (tail.below + tail.above).is_finite();
-        if !is_bounded && share <= MAX_UNBOUNDED_TAIL_SHARE {
-            (tail.below, tail.above) = (0.0, 0.0);
-        } else if !is_bounded {
-            self.value_check = Err(Reason::UnboundedTail { share, cause });
-        } else if share > MAX_TAIL_SHARE && point.is_none() {
-            self.value_check = Err(Reason::LargeTail { share, cause });
-        }
-        // Rewards that end nowhere and never vary leave no sampling error.
-        self.rare_outcome_effect = self
-            .rare_outcome_effect
-            .or(point.filter(|_| range.is_endless).map(|_| 0.0));
-        self.tail = Some(tail);
+    pub fn get_value(&self) -> f64 {
+        self.sampling.value
     }
 
-    /// Whether it has a value that rests on the log's rows, and not on a range that is one point.
-    pub fn is_supported(&self) -> bool {
-        self.value_check.is_ok() && self.tail.is_none_or(|tail| tail.share <= MAX_TAIL_SHARE)
+    pub fn get_standard_error(&self) -> f64 {
+        self.sampling.standard_error
     }
 
-    fn is_constant(&self) -> bool {
-        compute_norm(&self.effects) <= ROUNDING * self.magnitude
-    }
-
-    /// The standard error, and the half-width of Student's t interval.
-    pub fn compute_sampling_error(&self, confidence: f64) -> (f64, f64) {
-        let (count, norm) = (self.effects.len() as f64, compute_norm(&self.effects));
-        if self.is_constant() || count < 2.0 || !norm.is_finite() {
-            // An outcome that n rows lack has a probability of at most −ln(1 − confidence)/n.
-            return (
-                0.0,
-                -(1.0 - confidence).ln() * self.rare_outcome_effect.unwrap_or(0.0),
-            );
-        }
-        // Satterthwaite's degrees of freedom: few where a few units hold most of the variance.
-        let excess = self
-            .effects
-            .iter()
-            .map(|effect| (effect / norm).powi(4))
-            .sum::<f64>()
-            - 1.0 / count;
-        let freedom = (2.0 / excess.max(f64::MIN_POSITIVE)).min(count - 1.0);
-        let distribution =
-            StudentsT::new(0.0, 1.0, freedom).expect("expected positive degrees of freedom");
-        let standard_error = norm * (count / (count - 1.0)).sqrt();
-        (
-            standard_error,
-            standard_error * distribution.inverse_cdf(0.5 + confidence / 2.0),
-        )
-    }
-
-    /// The interval with its tail, whether or not the checks allow it. Its ends may be infinite.
-    pub fn compute_bounds(&self, confidence: f64) -> [f64; 2] {
-        let (tail, (_, margin)) = (
-            self.tail.unwrap_or_default(),
-            self.compute_sampling_error(confidence),
+    /// Allows for an outcome that no row shows, and that would move the value by `margins` if one did.
+    pub fn add_unseen_outcome(&mut self, margins: Margins) {
+        self.sampling.unseen_outcome = Some(
+            self.sampling
+                .unseen_outcome
+                .unwrap_or_default()
+                .max(margins),
         );
-        [
-            self.value - margin - tail.below,
-            self.value + margin + tail.above,
-        ]
     }
 
-    fn check_interval(&self, rules: &IntervalRules) -> Result<(), Reason> {
-        self.interval_check.clone()?;
-        // An interval that stands in for a refused value is mostly tail.
-        if self.is_constant() && self.rare_outcome_effect.is_none() && self.value_check.is_ok() {
-            return Err(Reason::ZeroVariance {
-                units: rules.units.get_name(),
-                count: rules.unit_count,
-            });
+    /// Adds to the tail, if there is one, a share that the estimate takes to be like the rest.
+    pub fn add_missing_share(&mut self, share: f64, bounds: Interval) {
+        if let Some((tail, cause)) = &mut self.tail {
+            if share > tail.share {
+                *cause = TailCause::MissingActions;
+            }
+            tail.add_state(share, bounds.clamp(self.sampling.value), bounds);
         }
-        Ok(())
     }
 
-    pub fn summarise(&self, confidence: f64, rules: &IntervalRules) -> Estimate {
-        let interval = self
-            .check_interval(rules)
-            .map(|()| self.compute_bounds(confidence));
-        let finite_interval = interval
-            .clone()
-            .ok()
-            .filter(|[low, high]| (high - low).is_finite());
-        Estimate {
-            value: self.value_check.is_ok().then_some(self.value),
-            interval: finite_interval,
-            standard_error: finite_interval.map(|_| self.compute_sampling_error(confidence).0),
-            tail_share: self
-                .tail
-                .map(|tail| tail.share.min(1.0))
-                .filter(|share| share.is_finite()),
-            reason: self.value_check.clone().and(interval).err(),
+    pub fn get_uncertainty(&self) -> Uncertainty {
+        let tail = self
+            .tail
+            .as_ref()
+            .map_or(Tail::default(), |(tail, _)| *tail);
+        let is_bounded = (tail.margins.below + tail.margins.above).is_finite();
+        let is_negligible = !is_bounded && tail.share <= MAX_UNBOUNDED_TAIL_SHARE;
+        Uncertainty {
+            tail: if is_negligible {
+                Margins::default()
+            } else {
+                tail.margins
+            },
+            ..self.sampling
         }
+    }
+
+    /// Fits the shape of the effects' tail, and allows for the larger effects that it implies.
+    pub fn allow_for_heavy_tail(&mut self, log: &Log<'_>) {
+        let effects = self.sums.unit_effects.iter().copied();
+        let sizes: Vec<_> = list_units(effects.clone(), log.get_unit_sizes())
+            .map(|(effect, _)| effect.abs())
+            .collect();
+        let unit_count = sizes.len() as f64;
+        self.effect_shape = fit_pareto_tail(sizes, unit_count).map(|tail| tail.shape);
+        self.sampling.jumps =
+            self.sampling
+                .jumps
+                .max(compute_tail_jumps(log, effects, self.effect_shape));
+    }
+
+    /// The jumps of this value less `other`'s, which come from the differences of their weights.
+    fn compute_difference_jumps(&self, other: &Self, log: &Log<'_>) -> Margins {
+        let sizes = log.get_unit_sizes();
+        let weights = self.sums.unit_weights.iter().zip(&other.sums.unit_weights);
+        let differences =
+            sum_unit_powers(weights.map(|(own, other)| own - other), sizes).compute_scales();
+        // Only the units' weights are kept. A row's is smaller, in the same proportion as within each estimate.
+        let find_row_share = |sums: &EffectSums| {
+            let unit_scale =
+                sum_unit_powers(sums.unit_weights.iter().copied(), sizes).compute_total_scale();
+            sums.row_weights.compute_total_scale() / unit_scale.max(f64::MIN_POSITIVE)
+        };
+        let row_share = find_row_share(&self.sums).max(find_row_share(&other.sums));
+        let residuals = self
+            .sums
+            .residuals
+            .compute_scales()
+            .max(other.sums.residuals.compute_scales());
+        let jumps = Margins {
+            below: differences.above * residuals.below + differences.below * residuals.above,
+            above: differences.above * residuals.above + differences.below * residuals.below,
+        };
+        jumps.scale(row_share)
     }
 
     /// This value less `other`'s. The two share their rows, so their effects are subtracted unit by unit.
-    pub fn summarise_difference(
-        &self,
-        other: &Self,
-        confidence: f64,
-        rules: &IntervalRules,
-    ) -> Estimate {
-        let (tail, other_tail) = (
-            self.tail.unwrap_or_default(),
-            other.tail.unwrap_or_default(),
-        );
-        let is_same = self.value == other.value && self.effects == other.effects;
-        let tail = Tail {
-            share: 0.0,
-            below: tail.below + other_tail.above,
-            above: tail.above + other_tail.below,
-        };
-        let rare_outcome_effects = [self, other].map(|evaluation| {
-            evaluation
-                .rare_outcome_effect
-                .filter(|_| evaluation.is_constant())
-        });
-        let difference = Self {
-            value: self.value - other.value,
-            effects: self
-                .effects
-                .iter()
-                .zip(&other.effects)
-                .map(|(own, other)| own - other)
-                .collect(),
-            magnitude: self.magnitude,
-            tail: (!is_same).then_some(tail),
-            value_check: self
-                .value_check
-                .clone()
-                .and(other.value_check.clone())
-                .map_err(|_| Reason::MissingOperand),
-            interval_check: self.check_interval(rules).and(other.check_interval(rules)),
-            rare_outcome_effect: if is_same {
-                Some(0.0)
-            } else {
-                rare_outcome_effects.into_iter().sum()
-            },
-        };
-        Estimate {
-            tail_share: None,
-            ..difference.summarise(confidence, rules)
+    pub fn subtract(&self, other: &Self, log: &Log<'_>) -> Uncertainty {
+        let first = self.get_uncertainty();
+        let second = other.get_uncertainty();
+        if first.value == second.value
+            && self.sums.unit_effects == other.sums.unit_effects
+            && self.sums.unit_weights == other.sums.unit_weights
+        {
+            return Uncertainty::default();
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn refuses_a_value_that_overflows() {
-        let rules = IntervalRules {
-            units: Units::Rows,
-            unit_count: 20,
-            unit_check: Ok(()),
-            effective_sample_sizes: Vec::new(),
-        };
-        let evaluation = Evaluation::new(
-            f64::INFINITY,
-            vec![0.0; 20],
-            1.0,
-            PolicyId::Behaviour,
-            &rules,
+        let effects = self
+            .sums
+            .unit_effects
+            .iter()
+            .zip(&other.sums.unit_effects)
+            .map(|(own, other)| own - other);
+        let sampling = measure_effects(
+            log,
+            effects.clone(),
+            self.sums.magnitude + other.sums.magnitude,
         );
-        assert_eq!(
-            evaluation.summarise(0.95, &rules),
-            Estimate::without_value(Reason::Overflow)
-        );
+        let shape = self
+            .effect_shape
+            .into_iter()
+            .chain(other.effect_shape)
+            .reduce(f64::max);
+        let jumps = sampling.jumps.max(compute_tail_jumps(log, effects, shape));
+        // Rounded probabilities shift the difference in step with the rewards, which no number of rows averages out.
+        let unit_deviation =
+            first.standard_error.max(second.standard_error) * (log.unit_count as f64).sqrt();
+        let unseen_outcome = first
+            .unseen_outcome
+            .unwrap_or_default()
+            .subtract(second.unseen_outcome.unwrap_or_default());
+        Uncertainty {
+            value: first.value - second.value,
+            jumps: jumps.max(self.compute_difference_jumps(other, log)),
+            unseen_outcome: Some(unseen_outcome),
+            tail: first.tail.subtract(second.tail),
+            rounding: sampling.rounding + PROBABILITY_ROUNDING * unit_deviation,
+            ..sampling
+        }
     }
 }

@@ -2,19 +2,17 @@
 
 use faer::Mat;
 
-use super::evaluation::{IntervalRules, MAX_UNBOUNDED_TAIL_SHARE};
-use super::influence::{Influence, RowSums, Solved, compute_uncovered_share};
+use super::evaluation::EffectSums;
+use super::influence::{Influence, PolicySolution, RowInfluence, RowSums, compute_uncovered_share};
 use super::totals::PolicyTotals;
-use crate::reason::Reason;
+use crate::facts::{SingularValue, SolverFacts};
+use crate::range::Interval;
 use crate::result::Uncovered;
-use crate::solve::{Leverage, LinearSolution, compute_dot, compute_norm};
+use crate::solve::{Leverage, LinearSolution, compute_dot};
 use crate::transitions::{Batch, Consumer, Log, PolicyId, UNKNOWN};
 
 /// Rounding leaves a covered state's squared part outside the span far below this, in units of the features' sizes.
 const MIN_OUTSIDE_SQUARED: f64 = 1e-6;
-
-/// A's least singular value must be this many standard errors from 0.
-const MIN_SEPARATION: f64 = 3.0;
 
 /// The probes before the whitening: θ, the adjoint, and the left and right singular vectors.
 const FIXED_PROBE_COUNT: usize = 4;
@@ -46,7 +44,7 @@ pub struct LinearInfluence<'a> {
     value: f64,
     start_share: f64,
     sums: RowSums,
-    effects: Vec<f64>,
+    units: EffectSums,
     /// Each unit's effect on A's least singular value.
     singular_effects: Vec<f64>,
     covered_visits: f64,
@@ -79,9 +77,9 @@ impl<'a> LinearInfluence<'a> {
             probes: Mat::from_fn(solution.theta.len(), probes.len(), |j, k| probes[k][j]),
             products: Mat::new(),
             value: compute_dot(&totals.compute_mean_start(), &solution.theta),
-            start_share: 1.0 / totals.start_count as f64,
+            start_share: totals.start_count.recip(),
             sums: RowSums::default(),
-            effects: log.make_unit_sums(),
+            units: EffectSums::new(log),
             singular_effects: log.make_unit_sums(),
             covered_visits: 0.0,
             arrivals: Arrivals::default(),
@@ -143,10 +141,10 @@ impl Consumer for LinearInfluence<'_> {
             }
         };
         for span in &batch.spans {
-            sums.effect = self.effects[span.unit];
+            sums.open_span(span, &self.units);
             for link in &view.links[span.start_rows.clone()] {
                 sums.add_start(self.start_share, values[link.state as usize], self.value);
-                record_arrival(self.start_share, link.state as usize);
+                record_arrival(span.count * self.start_share, link.state as usize);
             }
             for row in span
                 .rows
@@ -160,61 +158,58 @@ impl Consumer for LinearInfluence<'_> {
                 let (weight, reward) = (view.weights[row], view.rewards[row]);
                 let discount_next = |products: &[f64]| gamma * products.get(next).unwrap_or(&0.0);
                 let visits = weight * adjoints[state];
-                let effect = visits * (reward + discount_next(values) - values[state]);
-                sums.add_row(
+                sums.add_row(RowInfluence {
                     visits,
-                    effect,
-                    visits.abs() * (reward.abs() + values[state].abs()),
-                    weight * leverages[state],
-                );
+                    residual: reward + discount_next(values) - values[state],
+                    magnitude: reward.abs() + values[state].abs(),
+                    leverage: weight * leverages[state],
+                });
                 self.covered_visits += visits;
                 record_arrival(gamma * visits, next);
                 self.singular_effects[span.unit] += weight
                     * lefts[state]
                     * (rights[state] - discount_next(rights) - singular_value * lefts[state]);
             }
-            self.effects[span.unit] = sums.effect;
+            sums.close_span(span, &mut self.units);
         }
         self.sums = sums;
     }
 }
 
 impl Influence for LinearInfluence<'_> {
-    fn finish_pass(self: Box<Self>, rules: &IntervalRules) -> Solved {
+    fn finish_pass(self: Box<Self>) -> PolicySolution {
         let Self {
             log,
-            policy,
             solution,
             value,
             sums,
-            effects,
+            units,
             singular_effects,
             covered_visits,
             arrivals,
             ..
         } = *self;
-        let mut evaluation = sums.make_evaluation(value, effects, policy, rules);
-        let noise = compute_norm(&singular_effects);
-        if let Some(triplet) = solution
-            .min_singular_triplet
-            .filter(|triplet| triplet.value < MIN_SEPARATION * noise)
-        {
-            evaluation.interval_check =
-                evaluation.interval_check.and(Err(Reason::NearlySingular {
-                    value: triplet.value,
-                    noise,
-                }));
-        }
+        let (evaluation, leverage) = sums.finish(log, value, units);
+        let unit_sizes = log
+            .get_unit_sizes()
+            .iter()
+            .copied()
+            .chain(std::iter::repeat(1.0));
+        let variance: f64 = singular_effects
+            .iter()
+            .zip(unit_sizes)
+            .map(|(effect, size)| effect * effect / size)
+            .sum();
+        let least_singular_value = solution.min_singular_triplet.map(|triplet| SingularValue {
+            value: triplet.value,
+            standard_error: variance.sqrt(),
+        });
         let share = compute_uncovered_share(
             arrivals.positive - arrivals.negative,
             covered_visits,
             log.options.gamma,
         );
-        if share > MAX_UNBOUNDED_TAIL_SHARE {
-            evaluation.value_check = Err(Reason::UnspannedFeatures { share });
-            evaluation.interval_check = evaluation.value_check.clone();
-        }
-        let [low, high] = log.get_value_range(None).get_bounds(0);
+        let Interval { low, high } = log.get_value_range(None).get_bounds(0);
         let find_end = |[positive_end, negative_end]: [f64; 2]| {
             Some(
                 value - arrivals.value
@@ -229,8 +224,13 @@ impl Influence for LinearInfluence<'_> {
             value_range: [[low, high], [high, low]].map(find_end),
             states: Vec::new(),
         });
-        Solved {
+        PolicySolution {
             evaluation,
+            leverage,
+            solver_facts: SolverFacts::Linear {
+                unspanned_share: share,
+                least_singular_value,
+            },
             theta: solution.reported_theta,
             rank: solution.rank,
             residual: Some(solution.residual),

@@ -1,21 +1,24 @@
-//! From solved equations to estimates, with their sampling errors and tails.
+//! From solved equations to estimates, with their sampling errors and tails. Nothing here decides whether to give one.
 
 mod baseline;
-mod coverage;
+mod cut;
 mod doubly_robust;
 mod evaluation;
 mod influence;
 mod linear_influence;
+mod markov_scores;
+mod pareto;
 mod tabular_influence;
 mod totals;
 mod walk;
 
 pub use baseline::{Baseline, FoldValues};
-pub use coverage::{check_action_coverage, list_coverage_warnings};
 pub use doubly_robust::{DoublyRobust, DoublyRobustResult};
-pub use evaluation::{Evaluation, IntervalRules};
-pub use influence::{Influence, Solved};
+pub use evaluation::Evaluation;
+pub use influence::{Influence, PolicySolution};
 pub use linear_influence::LinearInfluence;
+pub use markov_scores::MarkovScores;
+pub use pareto::fit_pareto_tail;
 pub use tabular_influence::TabularInfluence;
 pub use totals::{PolicyTotals, ReturnTotals};
 pub use walk::Windows;

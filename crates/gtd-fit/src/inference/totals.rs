@@ -1,9 +1,9 @@
 //! Plain sums over the first pass: start states, weights and returns.
 
 use crate::result::Units;
-use crate::transitions::{Batch, Consumer, Log, PolicyId, StateKind, TERMINAL, UNKNOWN};
+use crate::transitions::{Batch, Consumer, Log, PolicyId, StateKind, TERMINAL};
 
-/// Sums over the rows whose next state is known, weighted by their ratios.
+/// Sums over the rows, weighted by their ratios.
 #[derive(Clone, Copy, Default)]
 pub struct WeightedTotals {
     pub weight: f64,
@@ -16,8 +16,7 @@ pub struct PolicyTotals {
     has_features: bool,
     /// The sum of the start states' features, or each label's count among them.
     start_sum: Vec<f64>,
-    pub start_count: u64,
-    pub dropped_count: u64,
+    pub start_count: f64,
     pub weighted: WeightedTotals,
 }
 
@@ -31,8 +30,7 @@ impl PolicyTotals {
             policy,
             has_features,
             start_sum,
-            start_count: 0,
-            dropped_count: 0,
+            start_count: 0.0,
             weighted: WeightedTotals::default(),
         }
     }
@@ -41,7 +39,7 @@ impl PolicyTotals {
     pub fn compute_mean_start(&self) -> Vec<f64> {
         self.start_sum
             .iter()
-            .map(|sum| sum / self.start_count.max(1) as f64)
+            .map(|sum| sum / self.start_count.max(1.0))
             .collect()
     }
 }
@@ -54,26 +52,17 @@ impl Consumer for PolicyTotals {
                 match self.has_features {
                     true => batch
                         .vectors
-                        .add_multiple(link.state, 1.0, &mut self.start_sum),
-                    false => self.start_sum[link.state as usize] += 1.0,
+                        .add_multiple(link.state, span.count, &mut self.start_sum),
+                    false => self.start_sum[link.state as usize] += span.count,
                 }
             }
-            self.start_count += span.start_rows.len() as u64;
-            // Only a span's last row can be dropped.
-            let is_dropped = view.links[span.rows.end - 1].next == UNKNOWN;
-            self.dropped_count += u64::from(is_dropped);
-            let (rows, mut totals) = (
-                span.rows.start..span.rows.end - usize::from(is_dropped),
-                self.weighted,
-            );
-            for ((ratio, reward), link) in view.ratios[rows.clone()]
-                .iter()
-                .zip(&view.rewards[rows.clone()])
-                .zip(&view.links[rows])
-            {
-                totals.weight += ratio;
-                totals.reward += ratio * reward;
-                totals.terminal_weight += ratio * f64::from(link.next == TERMINAL);
+            self.start_count += span.count * span.start_rows.len() as f64;
+            let mut totals = self.weighted;
+            for row in span.rows.clone() {
+                let weight = span.count * view.ratios[row];
+                totals.weight += weight;
+                totals.reward += weight * view.rewards[row];
+                totals.terminal_weight += weight * f64::from(view.links[row].next == TERMINAL);
             }
             self.weighted = totals;
         }
@@ -90,7 +79,7 @@ pub struct ReturnTotals {
     /// The sum of the current row's discounts from each start before it.
     discount: f64,
     sum: f64,
-    start_count: u64,
+    start_count: f64,
 }
 
 impl ReturnTotals {
@@ -99,16 +88,16 @@ impl ReturnTotals {
         Self {
             gamma,
             horizon,
-            is_every_row_a_start: log.get_units() != Units::Episodes || log.is_stateless_bandit(),
+            is_every_row_a_start: log.units == Units::Blocks || log.is_bandit(),
             step: 0,
             discount: 0.0,
             sum: 0.0,
-            start_count: 0,
+            start_count: 0.0,
         }
     }
 
     pub fn compute_mean(&self) -> f64 {
-        self.sum / self.start_count.max(1) as f64
+        self.sum / self.start_count.max(1.0)
     }
 }
 
@@ -121,14 +110,10 @@ impl Consumer for ReturnTotals {
                     f64::from(self.is_every_row_a_start || !span.start_rows.is_empty()),
                 );
             }
-            self.start_count += if self.is_every_row_a_start {
-                span.rows.len()
-            } else {
-                span.start_rows.len()
-            } as u64;
+            self.start_count += span.count * span.start_rows.len() as f64;
             let (mut discount, mut sum) = (self.discount, self.sum);
             for (step, reward) in (self.step + 1..).zip(&batch.scalars.rewards[span.rows.clone()]) {
-                sum += discount * reward;
+                sum += span.count * discount * reward;
                 discount = match (self.is_every_row_a_start, step < self.horizon) {
                     (true, true) => 1.0 + self.gamma * discount,
                     (true, false) => discount,

@@ -1,7 +1,7 @@
-//! The steps that follow each start: an episode's, or a window's within one trajectory.
+//! The steps that follow each start: an episode's, a window's within one trajectory, or a bandit's one row.
 
 use crate::hash::mix_bits;
-use crate::transitions::{Batch, Log, PolicyId, Span, TERMINAL, UNKNOWN};
+use crate::transitions::{Batch, Log, PolicyId, Span, TERMINAL, UNKNOWN, View};
 
 /// Windows are thinned to keep a pass within this many steps, or this many for each row if that is more.
 const MAX_WINDOW_STEPS: u64 = 1 << 25;
@@ -15,13 +15,16 @@ pub struct Step {
     pub value: f64,
 }
 
-/// What follows the last of some steps.
+/// The steps from one start.
 #[derive(Clone, Copy)]
-pub enum Successor {
-    Termination,
-    /// A state of this value.
-    State(f64),
-    Unknown,
+pub struct Episode<'a> {
+    /// They exceed the windows' length if the episode does.
+    pub steps: &'a [Step],
+    /// The baseline's value after the last step, unless that terminates.
+    pub next_value: Option<f64>,
+    pub unit: usize,
+    /// How many identical episodes it stands for.
+    pub count: f64,
 }
 
 /// Which steps are followed from a start.
@@ -38,38 +41,53 @@ impl Windows {
     pub fn within_budget(max_length: usize, row_count: u64, budget_share: f64) -> Self {
         let budget =
             budget_share * MAX_WINDOW_STEPS.max(MAX_WINDOW_STEPS_PER_ROW * row_count) as f64;
+        let stride = (row_count as f64 * max_length as f64 / budget)
+            .ceil()
+            .max(1.0);
         Self {
             max_length,
-            stride: Some(
-                (row_count as f64 * max_length as f64 / budget)
-                    .ceil()
-                    .max(1.0) as u64,
-            ),
+            stride: Some(stride as u64),
         }
+    }
+
+    /// How many windows of `length` steps share a row.
+    pub fn count_overlaps(&self, length: f64) -> f64 {
+        self.stride
+            .map_or(1.0, |stride| (length / stride as f64).max(1.0))
     }
 }
 
-/// Receives the steps from each start, what follows them, and the start's unit. The steps exceed the windows' length
-/// if the episode does.
 pub trait EpisodeVisitor {
-    fn visit_episode(&mut self, steps: &[Step], successor: Successor, unit: usize);
+    fn visit_episode(&mut self, episode: Episode<'_>);
 }
 
-pub struct Walker<'a> {
+/// Keeps the steps that a visitor still needs.
+pub struct WindowBuffer<'a> {
     log: &'a Log<'a>,
     policy: PolicyId,
     windows: Windows,
     /// The current run's steps that are still needed, from the row `first_row`.
     steps: Vec<Step>,
     first_row: u64,
-    successor: Successor,
+    next_value: Option<f64>,
     /// The current episode's unit, if its start is in the log.
     unit: Option<usize>,
     /// The next group of rows to start a window.
     group: u64,
 }
 
-impl<'a> Walker<'a> {
+fn make_step(view: &View<'_>, values: &[f64], row: usize) -> Step {
+    Step {
+        reward: view.rewards[row],
+        ratio: view.ratios[row],
+        value: values
+            .get(view.links[row].state as usize)
+            .copied()
+            .unwrap_or(0.0),
+    }
+}
+
+impl<'a> WindowBuffer<'a> {
     pub fn new(log: &'a Log<'a>, policy: PolicyId, windows: Windows) -> Self {
         Self {
             log,
@@ -77,7 +95,7 @@ impl<'a> Walker<'a> {
             windows,
             steps: Vec::new(),
             first_row: 0,
-            successor: Successor::Unknown,
+            next_value: None,
             unit: None,
             group: 0,
         }
@@ -91,46 +109,52 @@ impl<'a> Walker<'a> {
         visitor: &mut impl EpisodeVisitor,
     ) {
         let view = batch.get_view(self.policy);
+        if self.log.is_bandit() {
+            for span in &batch.spans {
+                for row in span.rows.clone() {
+                    let steps = &[make_step(&view, values[span.fold], row)];
+                    visitor.visit_episode(Episode {
+                        steps,
+                        next_value: None,
+                        unit: span.unit,
+                        count: span.count,
+                    });
+                }
+            }
+            return;
+        }
         for Span {
             rows,
             start_rows,
             unit,
             fold,
             starts_run,
+            ..
         } in &batch.spans
         {
             if *starts_run {
                 self.finish_run(visitor);
-                (self.first_row, self.unit) = (
-                    batch.first_row + rows.start as u64,
-                    (!start_rows.is_empty()).then_some(*unit),
-                );
+                self.first_row = batch.first_row + rows.start as u64;
+                self.unit = (!start_rows.is_empty()).then_some(*unit);
             }
-            let capacity = match (self.windows.stride, self.unit) {
+            let kept_count = match (self.windows.stride, self.unit) {
                 (Some(_), _) => rows.len(),
                 (None, Some(_)) => rows
                     .len()
                     .min(self.windows.max_length + 1 - self.steps.len()),
                 (None, None) => continue,
             };
-            let (get_value, kept) = (
-                |state: u32| values[*fold].get(state as usize).copied().unwrap_or(0.0),
-                rows.start..rows.start + capacity,
+            let values = values[*fold];
+            self.steps.extend(
+                (rows.start..rows.start + kept_count).map(|row| make_step(&view, values, row)),
             );
-            let cells = view.rewards[kept.clone()]
-                .iter()
-                .zip(&view.ratios[kept.clone()])
-                .zip(&view.links[kept]);
-            self.steps
-                .extend(cells.map(|((&reward, &ratio), link)| Step {
-                    reward,
-                    ratio,
-                    value: get_value(link.state),
-                }));
-            self.successor = match view.links[rows.end - 1].next {
-                TERMINAL => Successor::Termination,
-                UNKNOWN => Successor::Unknown,
-                next => Successor::State(get_value(next)),
+            let last_link = view.links[rows.end - 1];
+            let get_value = |state: u32| values.get(state as usize).copied().unwrap_or(0.0);
+            self.next_value = match last_link.next {
+                TERMINAL => None,
+                // Any value will do, since all that follows is tail.
+                UNKNOWN => Some(get_value(last_link.state)),
+                next => Some(get_value(next)),
             };
         }
         self.visit_windows(self.windows.max_length + 1, visitor);
@@ -154,25 +178,30 @@ impl<'a> Walker<'a> {
         while let start = find_start(self.group)
             && start + min_length as u64 <= end_row
         {
-            // The last row of a run is no start if it is dropped.
-            if start + 1 < end_row || !matches!(self.successor, Successor::Unknown) {
-                visitor.visit_episode(
-                    &self.steps[(start - self.first_row) as usize..],
-                    self.successor,
-                    self.log.find_unit(start),
-                );
-            }
+            visitor.visit_episode(Episode {
+                steps: &self.steps[(start - self.first_row) as usize..],
+                next_value: self.next_value,
+                unit: self.log.find_block(start),
+                count: 1.0,
+            });
             self.group += 1;
         }
         let next_row = find_start(self.group).min(end_row);
-        self.steps
-            .drain(..(next_row - std::mem::replace(&mut self.first_row, next_row)) as usize);
+        self.steps.drain(..(next_row - self.first_row) as usize);
+        self.first_row = next_row;
     }
 
     pub fn finish_run(&mut self, visitor: &mut impl EpisodeVisitor) {
         match (self.windows.stride, self.unit.take()) {
             (Some(_), _) => self.visit_windows(1, visitor),
-            (None, Some(unit)) => visitor.visit_episode(&self.steps, self.successor, unit),
+            (None, Some(unit)) => {
+                visitor.visit_episode(Episode {
+                    steps: &self.steps,
+                    next_value: self.next_value,
+                    unit,
+                    count: 1.0,
+                });
+            }
             (None, None) => {}
         }
         self.steps.clear();

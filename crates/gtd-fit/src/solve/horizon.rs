@@ -22,7 +22,7 @@ fn count_steps(model: &EmpiricalModel, horizon: u64) -> Result<usize, Reason> {
         if step_count as u64 == horizon {
             return Ok(step_count);
         }
-        // One more step keeps the dropped rows, which serve only the true last step, out of the estimate.
+        // One more step keeps the cells without a next state, which serve only the true last step, out of the estimate.
         if survival
             .iter()
             .all(|&probability| probability < NEGLIGIBLE_SURVIVAL)
@@ -43,7 +43,7 @@ struct Step<'a> {
 impl Step<'_> {
     fn get_weight(&self, cell: &Cell) -> f64 {
         if self.next_values.is_empty() {
-            cell.final_weight
+            cell.total_weight
         } else {
             cell.weight
         }
@@ -51,7 +51,7 @@ impl Step<'_> {
 
     fn compute_cell_value(&self, index: usize) -> f64 {
         match self.next_values {
-            [] => self.model.cells[index].final_reward,
+            [] => self.model.cells[index].reward,
             next_values => self.model.compute_cell_value(index, next_values),
         }
     }
@@ -66,7 +66,7 @@ pub fn solve_horizon(
 ) -> Result<TabularSolution, Reason> {
     let (step_count, state_count) = (count_steps(model, horizon)?, model.state_count);
     let earlier_uncovered = model.compute_uncovered_probabilities(|cell| cell.weight);
-    let final_uncovered = model.compute_uncovered_probabilities(|cell| cell.final_weight);
+    let final_uncovered = model.compute_uncovered_probabilities(|cell| cell.total_weight);
     let get_uncovered = |step: usize| {
         if step + 1 == step_count {
             &final_uncovered
@@ -97,9 +97,9 @@ pub fn solve_horizon(
             .zip(&cell_values)
             .map(|(weight, value)| weight * value)
             .sum();
-        let [low, high] = range.get_bounds(step_index);
-        imputed_values[step_index] =
-            (weighted_sum / weights.sum::<f64>().max(f64::MIN_POSITIVE)).clamp(low, high);
+        imputed_values[step_index] = range
+            .get_bounds(step_index)
+            .clamp(weighted_sum / weights.sum::<f64>().max(f64::MIN_POSITIVE));
         step_values.copy_from_slice(&model.average_cells(|index, _| cell_values[index]));
         uncovered_reach =
             model.average_cells(|index, _| model.transitions.multiply_row(index, &uncovered_reach));
@@ -143,18 +143,16 @@ pub fn solve_horizon(
             );
             let visits_per_weight = cell_visits / step.get_weight(cell);
             covered_visits += cell_visits;
-            effect.inverse_weight = if cell.weight > 0.0 {
-                cell.weight
-            } else {
-                cell.final_weight
-            }
-            .recip();
+            effect.inverse_weight = cell.total_weight.recip();
+            effect.inverse_known_share = cell.compute_inverse_known_share();
+            effect.visits += visits_per_weight;
+            effect.value += visits_per_weight * step.compute_cell_value(index);
             if next_values.is_empty() {
-                (effect.final_visits, effect.final_reward) = (visits_per_weight, cell.final_reward);
                 continue;
             }
-            effect.visits += visits_per_weight;
-            effect.offset += visits_per_weight * step.compute_cell_value(index);
+            let continuation = model.transitions.multiply_row(index, next_values);
+            effect.mean_continuation +=
+                visits_per_weight * cell.condition_on_continuing(continuation);
             for (entry, (next, probability)) in model
                 .transitions
                 .locate_row(index)
@@ -165,6 +163,18 @@ pub fn solve_horizon(
             }
         }
         visits = next_visits;
+    }
+    for (index, effect) in cell_effects
+        .iter_mut()
+        .enumerate()
+        .filter(|(_, effect)| effect.visits > 0.0)
+    {
+        effect.value /= effect.visits;
+        effect.mean_continuation /= effect.visits;
+        let entries = &mut continuations.values[model.transitions.locate_row(index)];
+        entries
+            .iter_mut()
+            .for_each(|continuation| *continuation /= effect.visits);
     }
     Ok(TabularSolution {
         values: values[..state_count].to_vec(),

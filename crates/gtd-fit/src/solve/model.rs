@@ -14,12 +14,45 @@ pub struct Cell {
     pub can_terminate: bool,
     /// The policy's probability of this cell in its state.
     pub probability: f64,
-    /// The weight and the mean reward of the rows whose next state is known.
-    pub weight: f64,
+    /// The weight and the mean reward of its rows.
+    pub total_weight: f64,
     pub reward: f64,
-    /// The same with the dropped rows too, which serve for the last step of a horizon.
-    pub final_weight: f64,
-    pub final_reward: f64,
+    /// The same weight, or 0 if some rows continue and none shows where to. Such a cell serves only for the last step
+    /// of a horizon.
+    pub weight: f64,
+    /// The weight of the rows that do not terminate, and of those of them whose next state is known.
+    continuing_weight: f64,
+    known_weight: f64,
+}
+
+impl Cell {
+    /// The mean over the rows that continue, from the `mean` over all rows of something that is 0 after a termination.
+    pub fn condition_on_continuing(&self, mean: f64) -> f64 {
+        if self.known_weight > 0.0 {
+            mean * self.total_weight / self.continuing_weight
+        } else {
+            0.0
+        }
+    }
+
+    pub fn compute_inverse_known_share(&self) -> f64 {
+        if self.known_weight > 0.0 {
+            self.continuing_weight / self.known_weight
+        } else {
+            1.0
+        }
+    }
+}
+
+/// The means of a cell's rows, for some values of the states.
+#[derive(Clone, Copy)]
+pub struct CellMeans {
+    pub is_usable: bool,
+    pub reward: f64,
+    pub next_value: f64,
+    /// Over the rows that do not terminate.
+    pub continuing_next_value: f64,
+    pub inverse_known_share: f64,
 }
 
 pub struct EmpiricalModel {
@@ -62,22 +95,24 @@ impl EmpiricalModel {
         let mut entries = Vec::new();
         for (index, next, sums) in counts.list_transitions(policy, fold) {
             let cell = &mut cells[index as usize];
-            (cell.final_weight, cell.final_reward) = (
-                cell.final_weight + sums.weight,
-                cell.final_reward + sums.reward,
-            );
-            if next != UNKNOWN {
-                (cell.weight, cell.reward) = (cell.weight + sums.weight, cell.reward + sums.reward);
-            }
+            cell.total_weight += sums.weight;
+            cell.reward += sums.reward;
             cell.can_terminate |= next == TERMINAL;
-            entries.extend((next < UNKNOWN).then_some((index, next, sums.weight)));
+            cell.continuing_weight += if next == TERMINAL { 0.0 } else { sums.weight };
+            if next < UNKNOWN {
+                cell.known_weight += sums.weight;
+                entries.push((index, next, sums.weight));
+            }
         }
-        entries.iter_mut().for_each(|(index, _, weight)| {
-            *weight = gamma * (*weight / cells[*index as usize].weight)
-        });
+        // A row without a next state still shows that the episode went on, as the cell's other such rows did.
+        for (index, _, weight) in &mut entries {
+            let cell = &cells[*index as usize];
+            *weight = gamma * (*weight / cell.total_weight) * cell.compute_inverse_known_share();
+        }
         for cell in &mut cells {
-            cell.reward /= cell.weight.max(f64::MIN_POSITIVE);
-            cell.final_reward /= cell.final_weight.max(f64::MIN_POSITIVE);
+            let is_usable = cell.known_weight > 0.0 || cell.continuing_weight == 0.0;
+            cell.reward /= cell.total_weight.max(f64::MIN_POSITIVE);
+            cell.weight = if is_usable { cell.total_weight } else { 0.0 };
         }
         Self {
             gamma,
@@ -111,8 +146,28 @@ impl EmpiricalModel {
             .collect()
     }
 
-    /// A cell's mean reward and discounted next value.
+    /// A cell's mean reward and discounted next value, or 0 if it has no weight.
     pub fn compute_cell_value(&self, index: usize, values: &[f64]) -> f64 {
-        self.cells[index].reward + self.transitions.multiply_row(index, values)
+        let cell = &self.cells[index];
+        if cell.weight > 0.0 {
+            cell.reward + self.transitions.multiply_row(index, values)
+        } else {
+            0.0
+        }
+    }
+
+    /// γ must be above 0.
+    pub fn list_cell_means(&self, values: &[f64]) -> Vec<CellMeans> {
+        let find_means = |(index, cell): (usize, &Cell)| {
+            let next_value = self.transitions.multiply_row(index, values) / self.gamma;
+            CellMeans {
+                is_usable: cell.weight > 0.0,
+                reward: cell.reward,
+                next_value,
+                continuing_next_value: cell.condition_on_continuing(next_value),
+                inverse_known_share: cell.compute_inverse_known_share(),
+            }
+        };
+        self.cells.iter().enumerate().map(find_means).collect()
     }
 }

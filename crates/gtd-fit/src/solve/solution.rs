@@ -35,20 +35,29 @@ pub struct LinearSolution {
 }
 
 /// How a row of one cell moves the estimate. A row with weight w, reward r and continuation g has the effect
-/// w (`visits` r + g − `offset`), and w `final_visits` (r − `final_reward`) as the last step of a horizon.
+/// w × `visits` × (r + g − `value`). Under a horizon, g and `value` are means over the steps, weighted by the visits.
 #[derive(Clone, Copy, Default)]
 pub struct CellEffect {
     /// The cell's discounted visits, over the sum of its rows' weights.
     pub visits: f64,
-    pub offset: f64,
+    pub value: f64,
     pub inverse_weight: f64,
-    pub final_visits: f64,
-    pub final_reward: f64,
+    /// The mean of g over the rows that do not terminate, and the reciprocal of the share of those with a next state.
+    pub mean_continuation: f64,
+    pub inverse_known_share: f64,
 }
 
-/// What a row's next state adds to its effect.
+impl CellEffect {
+    /// The g of a row whose next state is known, which also stands for the rows where it is not.
+    #[inline]
+    pub fn correct_for_censoring(&self, continuation: f64) -> f64 {
+        self.mean_continuation + self.inverse_known_share * (continuation - self.mean_continuation)
+    }
+}
+
+/// A row's continuation: the discounted value of its next state.
 pub enum Continuation {
-    /// The cell's `visits` times γ times that state's value.
+    /// γ times that state's value.
     Stationary,
     /// The entry for its cell and next state.
     PerTransition(SparseMatrix),

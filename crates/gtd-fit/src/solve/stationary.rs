@@ -4,7 +4,7 @@ use super::model::EmpiricalModel;
 use super::solution::{CellEffect, Continuation, TabularSolution};
 use super::sparse_matrix::{ChainSolver, SparseMatrix};
 use super::vector::{compute_dot, compute_norm};
-use crate::range::Tail;
+use crate::range::{Interval, Tail};
 use crate::reason::Reason;
 
 /// The policy's γP̂, as (state, next state, probability).
@@ -20,7 +20,7 @@ fn list_chain_entries(model: &EmpiricalModel) -> impl Iterator<Item = (u32, u32,
 
 /// With γ = 1 a loop that the log never leaves has no value, just as a state that it never leaves has none. This
 /// marks the states of such loops as uncovered.
-fn uncover_closed_states(model: &mut EmpiricalModel) {
+fn mark_closed_states_uncovered(model: &mut EmpiricalModel) {
     let terminating = model.average_cells(|_, cell| f64::from(cell.can_terminate));
     let uncovered = model.compute_uncovered_probabilities(|cell| cell.weight);
     let mut can_exit: Vec<_> = terminating
@@ -63,10 +63,10 @@ struct StateValues {
 
 fn compute_state_values(
     model: &mut EmpiricalModel,
-    [low, high]: [f64; 2],
+    bounds: Interval,
 ) -> Result<StateValues, Reason> {
     if model.gamma == 1.0 {
-        uncover_closed_states(model);
+        mark_closed_states_uncovered(model);
     }
     let identity = (0..model.state_count as u32).map(|state| (state, state, 1.0));
     let entries = list_chain_entries(model)
@@ -77,14 +77,17 @@ fn compute_state_values(
         entries.collect(),
     ));
     let uncovered = model.compute_uncovered_probabilities(|cell| cell.weight);
-    let mut values = solver.solve(&model.average_cells(|_, cell| cell.reward), false)?;
+    let mut values = solver.solve(
+        &model.average_cells(|_, cell| if cell.weight > 0.0 { cell.reward } else { 0.0 }),
+        false,
+    )?;
     let uncovered_reach = solver.solve(&uncovered, false)?;
     // The imputed value equals the mean value of the rows' states, with itself in place.
     let weights = model.average_cells(|_, cell| cell.weight);
     let covered_weight = weights.iter().sum::<f64>() - compute_dot(&weights, &uncovered_reach);
     let mean_value = Some(compute_dot(&weights, &values) / covered_weight)
         .filter(|value| value.is_finite() && covered_weight > 1e-9);
-    let imputed_value = mean_value.unwrap_or(0.0).clamp(low, high);
+    let imputed_value = bounds.clamp(mean_value.unwrap_or(0.0));
     values
         .iter_mut()
         .zip(&uncovered_reach)
@@ -99,15 +102,15 @@ fn compute_state_values(
 }
 
 /// Each state's value. `bounds` limits the value imputed to whatever is uncovered.
-pub fn solve_values(mut model: EmpiricalModel, bounds: [f64; 2]) -> Result<Vec<f64>, Reason> {
+pub fn solve_values(mut model: EmpiricalModel, bounds: Interval) -> Result<Vec<f64>, Reason> {
     Ok(compute_state_values(&mut model, bounds)?.values)
 }
 
 /// The values, and how each row moves their mean over the distribution `start`.
 pub fn solve_stationary(
-    mut model: EmpiricalModel,
+    model: &mut EmpiricalModel,
     start: &[f64],
-    bounds: [f64; 2],
+    bounds: Interval,
 ) -> Result<TabularSolution, Reason> {
     let StateValues {
         mut solver,
@@ -115,7 +118,7 @@ pub fn solve_stationary(
         uncovered,
         uncovered_reach,
         imputed_value,
-    } = compute_state_values(&mut model, bounds)?;
+    } = compute_state_values(model, bounds)?;
     let (visits, mut tail) = (solver.solve(start, true)?, Tail::default());
     // Rounding leaves tiny visits in states that are never reached.
     let find_arrivals = |(visits, uncovered): (&f64, &f64)| {
@@ -135,16 +138,13 @@ pub fn solve_stationary(
         .enumerate()
         .filter(|(_, cell)| cell.weight > 0.0)
     {
-        let (visits, inverse_weight) = (
-            visits[cell.state as usize] * cell.probability / cell.weight,
-            cell.weight.recip(),
-        );
-        let offset = visits * model.compute_cell_value(index, &values);
         cell_effects[index] = CellEffect {
-            visits,
-            offset,
-            inverse_weight,
-            ..CellEffect::default()
+            visits: visits[cell.state as usize] * cell.probability / cell.weight,
+            value: model.compute_cell_value(index, &values),
+            inverse_weight: cell.weight.recip(),
+            mean_continuation: cell
+                .condition_on_continuing(model.transitions.multiply_row(index, &values)),
+            inverse_known_share: cell.compute_inverse_known_share(),
         };
     }
     let mut residuals = model.average_cells(|index, _| model.compute_cell_value(index, &values));

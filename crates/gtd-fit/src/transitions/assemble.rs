@@ -3,10 +3,11 @@
 //! Batches have a fixed number of rows, so no result depends on how the source cuts its blocks.
 
 use super::batch::{Batch, Link, Segment, TERMINAL, UNKNOWN};
-use super::episodes::{EpisodeFormat, EpisodeStatistics, Join};
+use super::episodes::{EpisodeFormat, EpisodeStatistics, RowIdentity, RowRelation};
 use super::rows::{Channel, Rows, TERMINATED};
 use super::spool::{KeySpool, Spool};
 use super::statistics::VectorStatistics;
+use super::steps::StepOrder;
 use super::vectors::Vectors;
 use crate::error::Error;
 
@@ -84,23 +85,24 @@ impl Assembler {
         self.shared_vectors.resize(rows.channels.len(), UNKNOWN);
         let (mut row, mut copied_count) = (0, 0);
         while row < rows.ends.len() {
-            let (key, step) = (
-                rows.keys.get(row).map_or(0, |&key| key),
-                rows.steps.get(row).map_or(0, |&step| step),
-            );
-            let (location, previous) = (rows.locations[row], self.batch.segments.last());
-            let mut join = self
-                .episodes
-                .classify_row(&self.format, previous, key, step, location);
-            if join == Join::Continues
+            let identity = RowIdentity {
+                key: rows.keys.get(row).copied().unwrap_or(0),
+                cluster_unit: rows.units.get(row).copied().unwrap_or(0),
+                step: rows.steps.get(row).copied().unwrap_or(0.0),
+                location: rows.locations[row],
+            };
+            let mut relation =
+                self.episodes
+                    .classify_row(&self.format, self.batch.segments.last(), identity);
+            if relation == RowRelation::Continues
                 && !self.format.is_bandit
                 && !self.link_previous_row(rows, row)
             {
-                join = Join::Gap;
+                relation = RowRelation::Gap;
             }
             let is_full = self.batch.links[0].len() == self.batch_length;
-            if join != Join::Continues || is_full {
-                let segment = self.open_segment(join, key, step, location, rows.ends[row])?;
+            if relation != RowRelation::Continues || is_full {
+                let segment = self.open_segment(relation, identity, rows.ends[row])?;
                 if is_full {
                     self.batch.scalars.extend_from(
                         &rows.scalars,
@@ -118,8 +120,9 @@ impl Assembler {
                 .segments
                 .last_mut()
                 .expect("expected an open segment");
-            (segment.length, segment.end) =
-                (segment.length + run_length as u32, rows.ends[row - 1]);
+            segment.length += run_length as u32;
+            segment.end = rows.ends[row - 1];
+            segment.last_step = rows.steps.get(row - 1).copied().unwrap_or(0.0);
             self.episodes.row_count += run_length as u64;
         }
         self.batch
@@ -233,13 +236,15 @@ impl Assembler {
         if self.format.is_bandit {
             return 0;
         }
+        let is_consecutive = |row: usize| {
+            self.format.step_scale.is_none_or(|scale| {
+                scale.compare_steps(rows.steps[row - 1], rows.steps[row]) == StepOrder::Consecutive
+            })
+        };
         let continues = |&row: &usize| {
             rows.ends[row - 1] == 0
                 && rows.keys.get(row) == rows.keys.get(row - 1)
-                && rows
-                    .steps
-                    .get(row)
-                    .is_none_or(|&step| step == rows.steps[row - 1] + 1)
+                && is_consecutive(row)
                 && next.get(row - 1).is_none_or(|&next| next == current[row])
         };
         let count = (first_row
@@ -267,45 +272,46 @@ impl Assembler {
     /// The segment that starts at a row. Unless the row continues the last run, that run is closed.
     fn open_segment(
         &mut self,
-        join: Join,
-        key: u64,
-        step: u64,
-        location: u64,
+        relation: RowRelation,
+        row: RowIdentity,
         end: u8,
     ) -> Result<Segment, Error> {
-        let position = match (join, self.batch.segments.last()) {
-            (Join::Continues, Some(previous)) => previous.position + u64::from(previous.length),
-            (Join::NewEpisode { is_start: true, .. }, _) => 0,
+        let position = match (relation, self.batch.segments.last()) {
+            (RowRelation::Continues, Some(previous)) => {
+                previous.position + u64::from(previous.length)
+            }
+            (RowRelation::NewEpisode { is_start: true }, _) => 0,
             _ => Segment::NO_POSITION,
         };
-        if join != Join::Continues {
-            self.close_run(join != Join::Gap);
-            self.episodes.open_run(&self.format, join, location, end);
+        let starts_run = relation != RowRelation::Continues;
+        if starts_run {
+            self.close_run(relation != RowRelation::Gap);
+            self.episodes
+                .open_run(&self.format, relation, row.location, end);
         }
         if self.format.has_keys
-            && matches!(
-                join,
-                Join::NewEpisode {
-                    is_new_unit: true,
-                    ..
-                }
-            )
+            && self
+                .batch
+                .segments
+                .last()
+                .is_none_or(|previous| previous.key != row.key)
         {
-            self.keys.push_key(key)?;
+            self.keys.push_key(row.key)?;
         }
-        let (unit, starts_run) = (
-            self.episodes.unit_count - 1,
-            u8::from(join != Join::Continues),
-        );
         Ok(Segment {
-            key,
-            step,
-            location,
-            unit,
+            key: row.key,
+            step: row.step,
+            location: row.location,
+            last_step: row.step,
+            unit: if self.format.has_clusters {
+                row.cluster_unit.into()
+            } else {
+                self.episodes.episode_count - 1
+            },
             position,
             length: 0,
             end: 0,
-            starts_run,
+            starts_run: starts_run.into(),
             ends_episode: 0,
             padding: 0,
         })
@@ -335,10 +341,7 @@ impl Assembler {
     pub fn finish(mut self) -> Result<Assembly, Error> {
         self.close_run(true);
         self.flush_batch()?;
-        let has_irregular_steps =
-            self.format.has_steps && !self.format.has_keys && self.episodes.has_common_breaks();
         let is_unsorted = self.episodes.has_unsorted_steps
-            || has_irregular_steps
             || self.keys.has_repeated_key().map_err(Error::Spool)?;
         let (vector_statistics, is_stored_sparse) =
             (self.writer.statistics, self.batch.vectors.is_sparse);

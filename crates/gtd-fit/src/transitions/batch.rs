@@ -27,9 +27,11 @@ pub struct Link {
 pub struct Segment {
     /// The first row's episode key, step and location, as the source has them.
     pub key: u64,
-    pub step: u64,
+    pub step: f64,
     pub location: u64,
-    /// The index of its independent unit.
+    /// The last row's step.
+    pub last_step: f64,
+    /// The index of its cluster or, in a log without clusters, of its episode.
     pub unit: u64,
     /// The rows since the episode's start, or at least [`Self::NO_POSITION`] after a gap.
     pub position: u64,
@@ -56,6 +58,8 @@ pub struct Span {
     pub unit: usize,
     /// 0 or 1: the half of the log that it belongs to, for cross-fitting.
     pub fold: usize,
+    /// How many identical rows each of its rows stands for.
+    pub count: f64,
     /// Whether no importance weight carries over from the row before.
     pub starts_run: bool,
 }
@@ -81,6 +85,10 @@ pub struct Batch {
     pub first_row: u64,
     pub(super) has_action_features: bool,
     pub(super) ones: Vec<f64>,
+    /// Each row's count or its weight against censoring, unless all are 1.
+    pub multipliers: Vec<f64>,
+    /// Their products with each target policy's ratios.
+    pub(super) scaled_ratios: Vec<Vec<f64>>,
     pub(super) spare_vectors: Vectors,
 }
 
@@ -90,7 +98,7 @@ pub struct View<'a> {
     pub rewards: &'a [f64],
     /// The importance ratios.
     pub ratios: &'a [f64],
-    /// The rows' weights in the fixed point's equations: the ratios, or 1 with action features.
+    /// The rows' weights in the fixed point's equations: the ratios, or 1 with action features, times the multipliers.
     pub weights: &'a [f64],
     /// `state` is the row's φ.
     pub logged_links: &'a [Link],
@@ -102,29 +110,39 @@ pub struct View<'a> {
 impl Batch {
     pub fn get_view(&self, policy: PolicyId) -> View<'_> {
         let rewards = self.scalars.rewards.as_slice();
-        let (ones, logged_links) = (&self.ones[..rewards.len()], self.links[0].as_slice());
+        let ones = &self.ones[..rewards.len()];
+        let has_multipliers = !self.multipliers.is_empty();
         let behaviour = View {
             rewards,
             ratios: ones,
-            weights: ones,
-            logged_links,
-            links: logged_links,
+            weights: if has_multipliers {
+                &self.multipliers
+            } else {
+                ones
+            },
+            logged_links: &self.links[0],
+            links: &self.links[0],
         };
         let PolicyId::Target(target) = policy else {
             return behaviour;
         };
-        let ratios = self.scalars.ratios.get(target).map_or(ones, Vec::as_slice);
-        match self.has_action_features {
-            true => View {
-                ratios,
+        match (self.scalars.ratios.get(target), self.has_action_features) {
+            (ratios, true) => View {
+                ratios: ratios.map_or(ones, Vec::as_slice),
                 links: &self.links[1],
                 ..behaviour
             },
-            false => View {
+            (Some(ratios), false) if has_multipliers => View {
+                ratios,
+                weights: &self.scaled_ratios[target],
+                ..behaviour
+            },
+            (Some(ratios), false) => View {
                 ratios,
                 weights: ratios,
                 ..behaviour
             },
+            (None, false) => behaviour,
         }
     }
 }

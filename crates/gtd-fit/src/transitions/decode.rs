@@ -1,13 +1,17 @@
 //! From a block of cells to validated rows. Blocks do not depend on each other, so any thread may do this.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use gtd_table::{CellFault, Column};
 
 use super::batch::UNKNOWN;
-use super::end_flags::FlagCount;
+use super::cells::Cells;
 use super::rows::{Channel, Rows, TERMINATED, TRUNCATED};
 use super::schema::{ProbabilityColumn, RatioColumns, Schema, StateKind, VectorColumns};
-use crate::label::Labels;
-use crate::limits::MAX_MAGNITUDE;
+use super::unread::UnreadColumn;
+use crate::hash::mix_bits;
+use crate::label::{Label, Labels};
+use crate::limits::{MAX_COUNT, MAX_MAGNITUDE};
 use crate::source::Block;
 
 /// How far `rho` may be from the quotient of rounded probabilities, relative to 1 + `rho`.
@@ -37,7 +41,13 @@ pub struct DecodedRows {
     pub states: Labels,
     pub next_states: Labels,
     pub actions: Labels,
-    pub flag_counts: Vec<FlagCount>,
+    /// Each row's cluster key, and whether it is flagged as a start. Either is empty if the log has no such column.
+    pub clusters: Vec<u64>,
+    pub starts: Vec<bool>,
+    /// The cells of each unread column that is still surveyed.
+    pub unread_cells: Vec<Vec<f64>>,
+    /// The block's rows that these are, unless they are all of them.
+    pub kept_rows: Option<Vec<usize>>,
 }
 
 /// The index of the first number that is not valid. The first scan has no early exit, so that it is vectorised.
@@ -57,10 +67,22 @@ fn is_in_range(number: f64) -> bool {
     number.abs() <= MAX_MAGNITUDE
 }
 
+fn compute_keys(labels: &Labels) -> Vec<u64> {
+    // Hashing is slow beside comparing, and most rows repeat the label of the row before.
+    let mut previous_label = None;
+    let mut key = u64::MAX;
+    let compute_key = |label| {
+        if std::mem::replace(&mut previous_label, label) != label {
+            key = label.map_or(u64::MAX, Label::compute_key);
+        }
+        key
+    };
+    labels.iter().map(compute_key).collect()
+}
+
 struct Decoder<'a> {
-    block: &'a dyn Block,
+    cells: Cells<'a>,
     schema: &'a Schema,
-    row_count: usize,
 }
 
 impl Decoder<'_> {
@@ -70,7 +92,7 @@ impl Decoder<'_> {
             _ if !number.is_finite() => RowFault {
                 row,
                 column,
-                fault: self.block.explain_cell(row, column),
+                fault: self.cells.explain_cell(row, column),
             },
             _ if !is_in_range(number) => RowFault::reject(
                 row,
@@ -87,8 +109,7 @@ impl Decoder<'_> {
         is_valid: impl Fn(f64) -> bool,
         requirement: &str,
     ) -> Result<Vec<f64>, RowFault> {
-        let mut numbers = Vec::with_capacity(self.row_count);
-        self.block.read_numbers(column, &mut numbers);
+        let numbers = self.cells.read_numbers(column);
         match find_invalid(&numbers, is_valid) {
             Some(row) => Err(self.make_fault(row, column, numbers[row], requirement)),
             None => Ok(numbers),
@@ -157,7 +178,9 @@ impl Decoder<'_> {
         behaviour_cells: &[f64],
     ) -> Result<Vec<f64>, RowFault> {
         let (rho, target) = match columns {
-            RatioColumns::One | RatioColumns::Table => return Ok(vec![1.0; self.row_count]),
+            RatioColumns::One | RatioColumns::Table => {
+                return Ok(vec![1.0; self.cells.get_row_count()]);
+            }
             RatioColumns::Probability(target) => {
                 return self.compute_ratios(target, behaviour_cells);
             }
@@ -184,33 +207,96 @@ impl Decoder<'_> {
         }
     }
 
-    fn read_ends(&self) -> Result<Vec<u8>, RowFault> {
-        let (columns, mut ends) = (&self.schema.ends, vec![0; self.row_count]);
-        // `done` comes last, and counts only where neither of the others is set.
-        let flags = [
-            (columns.terminated, TERMINATED),
-            (columns.truncated, TRUNCATED),
-            (columns.done, columns.get_done_flag()),
-        ];
-        for (index, (column, flag)) in flags.into_iter().enumerate() {
-            let Some(column) = column else { continue };
-            let cells = self.read_numbers(
-                column,
-                |number| (number == 0.0) | (number == 1.0),
-                "is not true, false, 1 or 0",
-            );
-            let cells = cells.map_err(|error| match error.fault {
+    /// A column of flags, in which `other_true_value` may stand for 1.
+    fn read_flags(&self, column: Column, other_true_value: f64) -> Result<Vec<f64>, RowFault> {
+        let is_flag = |number: f64| {
+            (number == 0.0) | (number == 1.0) | (number as f32 == other_true_value as f32)
+        };
+        self.read_numbers(column, is_flag, "is not true, false, 1 or 0")
+            .map_err(|error| match error.fault {
                 CellFault::NotNumber(text) => RowFault {
                     fault: CellFault::NotFlag(text),
                     ..error
                 },
                 _ => error,
-            })?;
-            for (end, &cell) in ends.iter_mut().zip(&cells) {
-                *end |= flag * u8::from((cell == 1.0) & ((index < 2) | (*end == 0)));
+            })
+    }
+
+    fn read_ends(&self) -> Result<Vec<u8>, RowFault> {
+        let columns = &self.schema.ends;
+        let mut ends = vec![0; self.cells.get_row_count()];
+        for (column, flag) in [
+            (columns.terminated, TERMINATED),
+            (columns.truncated, TRUNCATED),
+        ] {
+            let Some(column) = column else { continue };
+            let cells = self.read_flags(column, 1.0)?;
+            ends.iter_mut()
+                .zip(cells)
+                .for_each(|(end, cell)| *end |= flag * u8::from(cell != 0.0));
+        }
+        if let Some(column) = columns.continues {
+            for (row, (end, cell)) in ends
+                .iter_mut()
+                .zip(self.read_flags(column, self.schema.gamma)?)
+                .enumerate()
+            {
+                if columns.terminated.is_some() && (cell == 0.0) != (*end & TERMINATED != 0) {
+                    return Err(RowFault::reject(
+                        row,
+                        column,
+                        format!("{cell} is not the inverse of `terminated`"),
+                    ));
+                }
+                *end |= TERMINATED * u8::from(cell == 0.0);
+            }
+        }
+        // `done` counts only where no other flag is set.
+        if let Some(column) = columns.done {
+            for (end, cell) in ends.iter_mut().zip(self.read_flags(column, 1.0)?) {
+                *end |= self.schema.done_flag * u8::from((cell != 0.0) & (*end == 0));
             }
         }
         Ok(ends)
+    }
+
+    fn read_counts(&self, column: Column) -> Result<Vec<f64>, RowFault> {
+        let is_count = |number: f64| (number as u64 as f64 == number) & (number <= MAX_COUNT);
+        self.read_numbers(
+            column,
+            is_count,
+            &format!("is not a whole number from 0 to {MAX_COUNT:e}"),
+        )
+    }
+
+    /// Drops the rows that are padding, or whose count is 0.
+    fn drop_padding(&mut self) -> Result<(), RowFault> {
+        if let Some(column) = self.schema.valid {
+            let flags = self.read_flags(column, 1.0)?;
+            self.cells.retain_rows(|row| flags[row] != 0.0);
+        }
+        if let Some(column) = self.schema.count {
+            let counts = self.read_counts(column)?;
+            self.cells.retain_rows(|row| counts[row] != 0.0);
+        }
+        Ok(())
+    }
+
+    /// No keys if there is no column.
+    fn read_keys(&self, column: Option<Column>) -> Result<Vec<u64>, RowFault> {
+        self.read_labels(column, |_| true)
+            .map(|labels| compute_keys(&labels))
+    }
+
+    fn read_unread_cells(&self, unread: &UnreadColumn) -> Vec<f64> {
+        match (unread.is_needed.load(Relaxed), unread.is_label) {
+            (false, _) => Vec::new(),
+            (true, false) => self.cells.read_numbers(unread.column),
+            (true, true) => {
+                let keys = compute_keys(&self.cells.read_labels(unread.column));
+                keys.into_iter().map(|key| mix_bits(key) as f64).collect()
+            }
+        }
     }
 
     /// No labels if there is no column.
@@ -222,8 +308,7 @@ impl Decoder<'_> {
         let Some(column) = column else {
             return Ok(Labels::default());
         };
-        let mut labels = Labels::with_capacity(self.row_count);
-        self.block.read_labels(column, &mut labels);
+        let labels = self.cells.read_labels(column);
         let missing_row = labels
             .iter()
             .enumerate()
@@ -232,7 +317,7 @@ impl Decoder<'_> {
             Err(RowFault {
                 row,
                 column,
-                fault: self.block.explain_cell(row, column),
+                fault: self.cells.explain_cell(row, column),
             })
         })
     }
@@ -240,7 +325,7 @@ impl Decoder<'_> {
     fn read_vectors(&self, columns: &VectorColumns, ends: &[u8]) -> Result<Channel, RowFault> {
         let (width, current) = (
             columns.current.len(),
-            self.block.read_matrix(&columns.current),
+            self.cells.read_matrix(&columns.current),
         );
         if let Some(index) = find_invalid(&current, is_in_range) {
             return Err(self.make_fault(
@@ -253,11 +338,11 @@ impl Decoder<'_> {
         let mut next = if columns.next.is_empty() {
             Vec::new()
         } else {
-            self.block
+            self.cells
                 .read_next_matrix(&columns.next, &columns.current, &current)
         };
         for (row, (vector, &end)) in next.chunks_exact_mut(width).zip(ends).enumerate() {
-            // A truncated row may lack its whole next state, and is then dropped.
+            // A truncated row may lack its whole next state, which is then unknown.
             if end & TERMINATED != 0 || end != 0 && vector.iter().all(|number| number.is_nan()) {
                 vector[0] = f64::NAN;
             } else if let Some(index) = find_invalid(vector, is_in_range) {
@@ -271,7 +356,7 @@ impl Decoder<'_> {
         })
     }
 
-    fn decode_rows(&self) -> Result<DecodedRows, RowFault> {
+    fn decode_rows(&self, unread_columns: &[UnreadColumn]) -> Result<DecodedRows, RowFault> {
         let (schema, mut rows) = (self.schema, Rows::default());
         rows.scalars.rewards = self.read_numbers(schema.reward, is_in_range, "")?;
         let mut behaviour_cells = schema
@@ -294,18 +379,12 @@ impl Decoder<'_> {
         }
         rows.scalars.behaviour_probabilities = behaviour_cells;
         rows.ends = self.read_ends()?;
-        // Hashing is slow beside comparing, and most rows repeat the label of the row before.
-        let (episodes, mut previous) = (self.read_labels(schema.episode, |_| true)?, (None, 0));
-        rows.keys.extend(episodes.iter().map(|label| {
-            if label != previous.0 {
-                previous = (label, label.map_or(0, |label| label.compute_key()));
-            }
-            previous.1
-        }));
+        rows.keys = self.read_keys(schema.episode)?;
         if let Some(column) = schema.step {
-            let is_step = |number: f64| (number as u64 as f64 == number) & (number < 2e18);
-            let steps = self.read_numbers(column, is_step, "is not a whole number from 0")?;
-            rows.steps = steps.into_iter().map(|step| step as u64).collect();
+            rows.steps = self.read_numbers(column, is_in_range, "")?;
+        }
+        if let Some(column) = schema.count {
+            rows.scalars.counts = self.read_counts(column)?;
         }
         rows.channels = schema
             .vectors
@@ -333,13 +412,26 @@ impl Decoder<'_> {
                 next: hash_labels(&next_states),
             });
         }
-        let flag_counts = schema.ends.count_watched_flags(self.block, &rows.ends);
+        let starts = schema
+            .episode_start
+            .map(|column| self.read_flags(column, 1.0))
+            .transpose()?;
         Ok(DecodedRows {
             rows,
             states,
             next_states,
             actions: self.read_labels(schema.action, |_| has_table)?,
-            flag_counts,
+            clusters: self.read_keys(schema.cluster)?,
+            starts: starts
+                .into_iter()
+                .flatten()
+                .map(|cell| cell != 0.0)
+                .collect(),
+            unread_cells: unread_columns
+                .iter()
+                .map(|unread| self.read_unread_cells(unread))
+                .collect(),
+            kept_rows: self.cells.kept_rows.clone(),
         })
     }
 }
@@ -356,11 +448,24 @@ pub fn check_ratios(ratios: &[f64], behaviour: Column) -> Result<(), RowFault> {
     find_invalid(ratios, is_in_range).map_or(Ok(()), |row| Err(make_fault(row)))
 }
 
-pub fn decode_block(block: &dyn Block, schema: &Schema) -> Result<DecodedRows, RowFault> {
-    Decoder {
-        block,
+/// A fault gives the block's own row, with any padding counted.
+pub fn decode_block(
+    block: &dyn Block,
+    schema: &Schema,
+    unread_columns: &[UnreadColumn],
+) -> Result<DecodedRows, RowFault> {
+    let mut decoder = Decoder {
+        cells: Cells {
+            block,
+            kept_rows: None,
+        },
         schema,
-        row_count: block.get_row_count(),
-    }
-    .decode_rows()
+    };
+    let decoded = decoder
+        .drop_padding()
+        .and_then(|()| decoder.decode_rows(unread_columns));
+    decoded.map_err(|fault| RowFault {
+        row: decoder.cells.get_source_row(fault.row),
+        ..fault
+    })
 }

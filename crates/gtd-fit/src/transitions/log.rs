@@ -1,9 +1,11 @@
 //! A log that has been read, and passes over it.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::actions::ActionTable;
-use super::batch::{Batch, Span, TERMINAL, UNKNOWN};
+use super::batch::{Batch, Link, PolicyId, Segment, Span, TERMINAL, UNKNOWN};
 use super::episodes::{EpisodeStatistics, is_termination};
 use super::features::FeatureSpace;
 use super::schema::StateKind;
@@ -12,17 +14,15 @@ use super::statistics::ScalarStatistics;
 use crate::error::Error;
 use crate::hash::mix_bits;
 use crate::label::LabelIndex;
+use crate::limits::MAX_UNITS;
 use crate::options::Options;
 use crate::progress::Progress;
-use crate::range::ValueRange;
-use crate::reason::{Reason, Warning};
+use crate::range::{Interval, ValueRange};
+use crate::reason::Warning;
 use crate::result::Units;
 
 /// One trajectory is cut into this many blocks: few, so that each is long beside the chain's memory.
 pub const BLOCK_COUNT: u64 = 20;
-
-/// Further episodes are assigned in rotation to this many units, which stay independent.
-const MAX_UNITS: u64 = 1 << 18;
 
 /// The batches that are loaded while as many others are consumed.
 const PREFETCH_BATCH_COUNT: usize = 4;
@@ -47,8 +47,14 @@ pub struct Log<'a> {
     pub has_action_features: bool,
     pub episodes: EpisodeStatistics,
     pub statistics: ScalarStatistics,
-    /// Why the start states are unknown, if they are.
-    pub order: Result<(), Reason>,
+    pub units: Units,
+    /// The independent units, of which a row with a `count` may be several.
+    pub unit_count: u64,
+    /// For each step, the weight of a row that continues to a known state. It is empty if no weight is needed.
+    pub(super) censoring_weights: Vec<f64>,
+    /// Whether rows that several episodes could have had were joined by their steps and states.
+    pub has_inferred_episodes: bool,
+    pub has_state_labels: bool,
     /// Whether any column would show that rows are out of order.
     pub is_order_checked: bool,
     pub ignored_columns: Vec<String>,
@@ -61,39 +67,72 @@ fn assign_fold(unit: usize) -> usize {
 }
 
 impl Log<'_> {
-    pub fn get_units(&self) -> Units {
-        match self.episodes.is_one_trajectory() {
-            false => Units::Episodes,
-            true if self.options.gamma == 0.0 => Units::Rows,
-            true => Units::Blocks,
-        }
-    }
-
-    pub fn count_units(&self) -> u64 {
-        match self.get_units() {
-            Units::Episodes => self.episodes.unit_count,
-            Units::Blocks => BLOCK_COUNT,
-            Units::Rows => self.episodes.row_count,
+    /// How many identical units each entry of [`make_unit_sums`](Self::make_unit_sums) is. Empty if all are 1.
+    pub fn get_unit_sizes(&self) -> &[f64] {
+        if self.units == Units::Rows {
+            &self.statistics.counts
+        } else {
+            &[]
         }
     }
 
     /// A sum for each value of [`Span::unit`].
     pub fn make_unit_sums(&self) -> Vec<f64> {
-        vec![0.0; self.count_units().min(MAX_UNITS) as usize]
+        match self.get_unit_sizes() {
+            [] => vec![0.0; self.unit_count.min(MAX_UNITS) as usize],
+            sizes => vec![0.0; sizes.len()],
+        }
     }
 
-    /// The unit of a row of one trajectory.
-    pub fn find_unit(&self, row: u64) -> usize {
-        (if self.get_units() == Units::Blocks {
-            row * BLOCK_COUNT / self.episodes.row_count
+    /// The block of a row of one trajectory.
+    pub fn find_block(&self, row: u64) -> usize {
+        (row * BLOCK_COUNT / self.episodes.row_count) as usize
+    }
+
+    pub fn is_bandit(&self) -> bool {
+        self.options.gamma == 0.0
+    }
+
+    /// At γ = 0 a horizon changes nothing.
+    pub fn get_horizon(&self) -> Option<u64> {
+        self.options.horizon.filter(|_| !self.is_bandit())
+    }
+
+    /// The index of each target policy.
+    pub fn list_targets(&self) -> Range<usize> {
+        0..self.options.get_candidates().len().max(1)
+    }
+
+    /// A target whose ratios are all 1 is the behaviour policy.
+    pub fn resolve_target(&self, target: usize) -> PolicyId {
+        let is_on_policy = self
+            .statistics
+            .ratios
+            .get(target)
+            .is_some_and(|ratios| ratios.is_on_policy());
+        if is_on_policy && !self.has_action_features {
+            PolicyId::Behaviour
         } else {
-            row % MAX_UNITS
-        }) as usize
+            PolicyId::Target(target)
+        }
     }
 
-    /// Whether γ is 0 and there is no state, so that every row is a sample of the one value.
-    pub fn is_stateless_bandit(&self) -> bool {
-        self.kind == StateKind::Constant && self.options.gamma == 0.0
+    pub fn has_counts(&self) -> bool {
+        !self.statistics.counts.is_empty()
+    }
+
+    /// The rows, each as many times as its `count`.
+    pub fn count_rows(&self) -> f64 {
+        if self.has_counts() {
+            self.statistics.counts.iter().sum()
+        } else {
+            self.episodes.row_count as f64
+        }
+    }
+
+    /// Whether an episode might terminate, although the log need not show one that does.
+    pub fn can_terminate(&self) -> bool {
+        !self.is_bandit() && !self.options.continuing
     }
 
     pub fn has_ratios(&self) -> bool {
@@ -110,18 +149,18 @@ impl Log<'_> {
     }
 
     pub fn get_value_range(&self, horizon: Option<u64>) -> ValueRange {
-        let ([low, high], gamma) = (self.statistics.reward_bounds, self.options.gamma);
-        let reward_bounds = if self.episodes.has_termination && gamma > 0.0 {
-            [low.min(0.0), high.max(0.0)]
-        } else {
-            [low, high]
-        };
-        let is_endless = gamma > 0.0 && !self.episodes.has_termination;
+        let reward_bounds = self.statistics.reward_bounds;
         ValueRange {
-            given_bounds: self.options.value_range,
-            reward_bounds,
-            is_endless,
-            gamma,
+            stated_bounds: self
+                .options
+                .value_range
+                .map(|[low, high]| Interval { low, high }),
+            reward_bounds: if self.can_terminate() {
+                reward_bounds.include(0.0)
+            } else {
+                reward_bounds
+            },
+            gamma: self.options.gamma,
             horizon,
         }
     }
@@ -189,67 +228,100 @@ impl Log<'_> {
 
     /// Applies what is known only once the whole log is read.
     fn prepare_batch(&self, batch: &mut Batch) {
-        let (units, mut start) = (self.get_units(), 0);
+        let segments = std::mem::take(&mut batch.segments);
+        let mut start = 0;
         batch.spans.clear();
-        for segment in &batch.segments {
-            let (end, starts_run) = (start + segment.length as usize, segment.starts_run == 1);
-            if self.options.gamma > 0.0 && is_termination(segment, self.options.episode_end) {
-                let next = if self.episodes.drops_termination(segment) {
-                    UNKNOWN
-                } else {
-                    TERMINAL
-                };
+        batch.multipliers.clone_from(&batch.scalars.counts);
+        for segment in &segments {
+            let rows = start..start + segment.length as usize;
+            start = rows.end;
+            if !self.is_bandit() && is_termination(segment, self.options.episode_end) {
                 batch
                     .links
                     .iter_mut()
-                    .for_each(|links| links[end - 1].next = next);
+                    .for_each(|links| links[rows.end - 1].next = TERMINAL);
             }
-            if units == Units::Episodes {
-                let (start_rows, unit) = (
-                    start..start + usize::from(segment.position == 0),
-                    (segment.unit % MAX_UNITS) as usize,
-                );
-                batch.spans.push(Span {
-                    rows: start..end,
-                    start_rows,
-                    unit,
-                    fold: assign_fold(unit),
-                    starts_run,
-                });
-                start = end;
+            if !self.censoring_weights.is_empty() {
+                self.push_censoring_weights(batch, segment, rows.clone());
             }
-            // In one trajectory, every row that is not dropped is a start.
-            let (segment_start, used_end) = (
-                start,
-                end - usize::from(batch.links[0][end - 1].next == UNKNOWN),
+            self.push_spans(batch, segment, rows);
+        }
+        batch.segments = segments;
+        batch
+            .scaled_ratios
+            .resize(batch.scalars.ratios.len(), Vec::new());
+        for (scaled, ratios) in batch.scaled_ratios.iter_mut().zip(&batch.scalars.ratios) {
+            scaled.clear();
+            scaled.extend(
+                ratios
+                    .iter()
+                    .zip(&batch.multipliers)
+                    .map(|(ratio, multiplier)| ratio * multiplier),
             );
-            while start < end {
-                let unit = self.find_unit(batch.first_row + start as u64);
-                let (span_end, fold) = if units == Units::Rows {
-                    (start + 1, assign_fold(unit))
-                } else {
-                    let block_end = ((unit as u64 + 1) * self.episodes.row_count)
-                        .div_ceil(BLOCK_COUNT)
-                        - batch.first_row;
-                    (end.min(block_end as usize), 2 * unit / BLOCK_COUNT as usize)
-                };
-                let (start_rows, starts_run) = (
-                    start..span_end.min(used_end),
-                    starts_run && start == segment_start,
-                );
-                batch.spans.push(Span {
-                    rows: start..span_end,
-                    start_rows,
-                    unit,
-                    fold,
-                    starts_run,
-                });
-                start = span_end;
-            }
         }
         batch.has_action_features = self.has_action_features;
         batch.ones.resize(batch.ones.len().max(start), 1.0);
         self.features
             .apply(&mut batch.vectors, &mut batch.spare_vectors);
+    }
+
+    fn push_censoring_weights(&self, batch: &mut Batch, segment: &Segment, rows: Range<usize>) {
+        let find_weight = |(step, link): (u64, &Link)| {
+            let weight = self
+                .censoring_weights
+                .get(step as usize)
+                .copied()
+                .unwrap_or(1.0);
+            match link.next {
+                UNKNOWN => 0.0,
+                TERMINAL => weight.min(1.0),
+                _ => weight,
+            }
+        };
+        batch.multipliers.extend(
+            (segment.position..)
+                .zip(&batch.links[0][rows])
+                .map(find_weight),
+        );
+    }
+
+    /// Splits a segment's rows where their unit or their count changes.
+    fn push_spans(&self, batch: &mut Batch, segment: &Segment, rows: Range<usize>) {
+        let is_every_row_a_start = self.is_bandit() || self.units == Units::Blocks;
+        let mut start = rows.start;
+        while start < rows.end {
+            let row = batch.first_row + start as u64;
+            let unit = match self.units {
+                Units::Blocks => self.find_block(row),
+                Units::Rows if self.has_counts() => row as usize,
+                Units::Rows => (row % MAX_UNITS) as usize,
+                Units::Episodes | Units::Clusters => (segment.unit % MAX_UNITS) as usize,
+            };
+            let (end, fold) = if self.units == Units::Blocks {
+                let block_end = ((unit as u64 + 1) * self.episodes.row_count).div_ceil(BLOCK_COUNT)
+                    - batch.first_row;
+                (
+                    rows.end.min(block_end as usize),
+                    2 * unit / BLOCK_COUNT as usize,
+                )
+            } else if self.units == Units::Rows || self.has_counts() {
+                (start + 1, assign_fold(unit))
+            } else {
+                (rows.end, assign_fold(unit))
+            };
+            batch.spans.push(Span {
+                rows: start..end,
+                start_rows: start..if is_every_row_a_start {
+                    end
+                } else {
+                    start + usize::from(segment.position == 0)
+                },
+                unit,
+                fold,
+                count: batch.scalars.counts.get(start).copied().unwrap_or(1.0),
+                starts_run: segment.starts_run == 1 && start == rows.start,
+            });
+            start = end;
+        }
     }
 }

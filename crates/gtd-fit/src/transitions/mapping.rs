@@ -6,7 +6,7 @@ use gtd_table::{Header, normalise};
 
 use crate::error::Error;
 
-pub const SCALAR_NAMES: [&str; 14] = [
+pub const SCALAR_NAMES: [&str; 19] = [
     "state",
     "next_state",
     "action",
@@ -14,6 +14,11 @@ pub const SCALAR_NAMES: [&str; 14] = [
     "terminated",
     "truncated",
     "done",
+    "continues",
+    "episode_start",
+    "valid",
+    "cluster",
+    "count",
     "episode",
     "step",
     "rho",
@@ -41,8 +46,15 @@ fn is_vector_element(name: &str) -> bool {
         .any(|vector_name| find_element_key(name, vector_name).is_some())
 }
 
-pub fn normalise_standard_name(name: &str) -> String {
+fn normalise_standard_name(name: &str) -> String {
     normalise(name.trim_end_matches('*')).replace("behavior", "behaviour")
+}
+
+/// Whether `mappings` say that the log has no column of the standard name `name`.
+pub fn is_declared_absent(mappings: &[(String, String)], name: &str) -> bool {
+    mappings.iter().any(|(standard_name, header)| {
+        header.is_empty() && normalise_standard_name(standard_name) == name
+    })
 }
 
 /// `header` with `mappings` applied. A column whose name goes to another column is left with an empty name.
@@ -64,7 +76,15 @@ pub fn apply_mappings(header: &Header, mappings: &[(String, String)]) -> Result<
         // `phi=obs` maps every element of the list column `obs`.
         let is_list = VECTOR_NAMES.contains(&name.as_str()) && header.find(pattern)?.is_none();
         let is_prefix = pattern.ends_with('*') || is_list;
-        if !is_vector_element(&name) && (is_prefix || !SCALAR_NAMES.contains(&name.as_str())) {
+        // Any column of the log can be left unread.
+        let is_own_column = pattern.is_empty()
+            && header
+                .columns()
+                .any(|(_, own)| normalise_standard_name(own) == name);
+        if !is_own_column
+            && !is_vector_element(&name)
+            && (is_prefix || !SCALAR_NAMES.contains(&name.as_str()))
+        {
             let known_names = ["phi_*", "next_phi_*", "target_phi_*", "next_target_phi_*"]
                 .into_iter()
                 .chain(SCALAR_NAMES);

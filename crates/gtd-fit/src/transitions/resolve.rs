@@ -13,6 +13,8 @@ use crate::options::Candidate;
 /// Where pairs only serve to check the coverage of actions, no more than this many are kept.
 const MAX_OPTIONAL_PAIRS: usize = 1 << 18;
 
+const CONSTANT_STATE: Label<'_> = Label::Text("constant");
+
 pub struct Resolver<'a> {
     schema: &'a Schema,
     candidates: &'a [Candidate],
@@ -24,7 +26,7 @@ impl<'a> Resolver<'a> {
     pub fn new(schema: &'a Schema, candidates: &'a [Candidate]) -> Self {
         let mut states = LabelIndex::default();
         if schema.kind == StateKind::Constant {
-            states.get_or_insert(Label::Text("constant"));
+            states.get_or_insert(CONSTANT_STATE);
         }
         Self {
             schema,
@@ -62,24 +64,21 @@ impl<'a> Resolver<'a> {
                 rows.channels.push(Channel::Labels { current, next });
             }
         }
-        for (row, labels) in decoded
-            .states
-            .iter()
-            .zip(decoded.actions.iter())
-            .enumerate()
-        {
-            if let (Some(state), Some(action)) = labels {
+        let mut state_labels = decoded.states.iter();
+        for (row, action) in decoded.actions.iter().enumerate() {
+            // Without labels all rows share a state, which tells something only where the probabilities never vary.
+            if let (Some(state), Some(action)) =
+                (state_labels.next().unwrap_or(Some(CONSTANT_STATE)), action)
+            {
                 self.resolve_pair(state, action, row, &mut rows.scalars)?;
             }
         }
+        drop(state_labels);
         if let Some(behaviour) = self.schema.behaviour.filter(|_| self.schema.has_table) {
             rows.scalars
                 .ratios
                 .iter()
                 .try_for_each(|ratios| check_ratios(ratios, behaviour.column))?;
-        }
-        if !self.schema.keeps_probabilities {
-            rows.scalars.behaviour_probabilities.clear();
         }
         Ok(decoded.rows)
     }
@@ -117,8 +116,10 @@ impl<'a> Resolver<'a> {
                     / behaviour_probability;
             }
         }
+        let count = scalars.counts.get(row).copied().unwrap_or(1.0);
         self.actions.observe_pair(
             pair,
+            count,
             behaviour_probability,
             scalars.ratios.iter().map(|ratios| ratios[row]),
         );

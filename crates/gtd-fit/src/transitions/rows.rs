@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::steps::SteppedRow;
+
 /// The bits of a row's end flags.
 pub const TERMINATED: u8 = 1;
 pub const TRUNCATED: u8 = 2;
@@ -14,6 +16,8 @@ pub struct Scalars {
     pub ratios: Vec<Vec<f64>>,
     /// The index of each row's state and action. Empty unless the log has no ratios.
     pub pairs: Vec<u32>,
+    /// How many identical rows each stands for. Empty if the log has no such column.
+    pub counts: Vec<f64>,
     /// Empty unless an online rule needs them.
     pub behaviour_probabilities: Vec<f64>,
 }
@@ -28,6 +32,8 @@ impl Scalars {
             .for_each(|(ratios, other)| ratios.extend_from_slice(&other[rows.clone()]));
         self.pairs
             .extend_from_slice(other.pairs.get(rows.clone()).unwrap_or_default());
+        self.counts
+            .extend_from_slice(other.counts.get(rows.clone()).unwrap_or_default());
         self.behaviour_probabilities
             .extend_from_slice(other.behaviour_probabilities.get(rows).unwrap_or_default());
     }
@@ -36,6 +42,7 @@ impl Scalars {
         self.rewards.clear();
         self.ratios.iter_mut().for_each(Vec::clear);
         self.pairs.clear();
+        self.counts.clear();
         self.behaviour_probabilities.clear();
     }
 }
@@ -68,9 +75,26 @@ pub struct Rows {
     pub ends: Vec<u8>,
     /// Each row's [episode key](crate::label::Label::compute_key). Empty if the log has no such column, as `steps` is.
     pub keys: Vec<u64>,
-    pub steps: Vec<u64>,
+    pub steps: Vec<f64>,
+    /// The index of each row's cluster. Empty if the log has no clusters.
+    pub units: Vec<u32>,
     /// Each row's line, or its number in the log.
     pub locations: Vec<u64>,
     /// The state that values are a function of, then any `target_phi`, then any labels that only check the order.
     pub channels: Vec<Channel>,
+}
+
+impl Rows {
+    /// Nothing if the rows have no steps.
+    pub fn list_stepped_rows(&self) -> impl Iterator<Item = SteppedRow> {
+        self.steps
+            .iter()
+            .zip(&self.ends)
+            .enumerate()
+            .map(|(row, (&step, &end))| SteppedRow {
+                key: self.keys.get(row).copied().unwrap_or(0),
+                step,
+                has_end_flag: end != 0,
+            })
+    }
 }

@@ -5,15 +5,13 @@ use std::collections::HashMap;
 use gtd_core::Rule;
 use gtd_table::{Column, Header, normalise};
 
-use super::end_flags::EndColumns;
-use super::mapping::{SCALAR_NAMES, apply_mappings, find_element_key};
+use super::ends::EndColumns;
+use super::mapping::{SCALAR_NAMES, apply_mappings, find_element_key, is_declared_absent};
+use super::rows::TRUNCATED;
+use super::unread::{Name, list_done_remedies};
 use crate::error::Error;
 use crate::limits::MAX_FEATURES;
 use crate::options::{Candidate, EstimatorChoice, Options, Ratios};
-
-/// Left unmapped, a column of one of these names could silently join episodes together.
-const EPISODE_SYNONYMS: &str = "ep ep_id eps_id episodeid episode_id episode_idx episode_index episode_num episode_number \
-    traj_id trajectory trajectory_id";
 
 /// What the values are a function of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,8 +52,16 @@ pub struct Schema {
     pub kind: StateKind,
     pub reward: Column,
     pub ends: EndColumns,
+    /// How a row ends if only its `done` is set.
+    pub done_flag: u8,
     pub episode: Option<Column>,
     pub step: Option<Column>,
+    pub episode_start: Option<Column>,
+    pub valid: Option<Column>,
+    pub count: Option<Column>,
+    /// At γ = 0 it may be the `episode` column, which then has no other meaning.
+    pub cluster: Option<Column>,
+    pub has_cluster_column: bool,
     /// Beside features, labels only check the order of rows and the coverage of actions.
     pub state: Option<Column>,
     pub next_state: Option<Column>,
@@ -71,6 +77,8 @@ pub struct Schema {
     /// Whether an online rule needs each row's behaviour probability.
     pub keeps_probabilities: bool,
     pub ignored_columns: Vec<String>,
+    /// Those of them that have no standard name, and that the user has not left unread on purpose.
+    pub unexplained_columns: Vec<Column>,
 }
 
 /// The elements of one vector, in the header's order.
@@ -273,7 +281,7 @@ impl Schema {
             behaviour.filter(|_| keeps_probabilities || !matches!(ratios[..], [RatioColumns::One]));
         let action = mapped
             .find("action")?
-            .filter(|_| has_table || state.is_some() && behaviour.is_some());
+            .filter(|_| has_table || behaviour.is_some());
         let next_state = next_state.filter(|_| gamma > 0.0 && state.is_some());
         let mut schema = Self {
             header: header.clone(),
@@ -281,8 +289,14 @@ impl Schema {
             kind,
             reward,
             ends: EndColumns::find(&mapped)?,
+            done_flag: TRUNCATED,
             episode: mapped.find("episode")?,
             step: mapped.find("step")?,
+            episode_start: mapped.find("episode_start")?,
+            valid: mapped.find("valid")?,
+            count: mapped.find("count")?,
+            cluster: mapped.find("cluster")?,
+            has_cluster_column: mapped.find("cluster")?.is_some(),
             state: state
                 .filter(|_| kind == StateKind::Labels || next_state.is_some() || action.is_some()),
             next_state,
@@ -294,10 +308,25 @@ impl Schema {
             has_table,
             keeps_probabilities,
             ignored_columns: Vec::new(),
+            unexplained_columns: Vec::new(),
         };
+        if schema.is_bandit() {
+            schema.reduce_episodes_to_clusters();
+        }
         schema.check_options(options)?;
-        schema.inspect_unread_columns(&mapped, options)?;
+        schema.list_unread_columns(&mapped, options)?;
+        schema.resolve_done_flag(options)?;
         Ok(schema)
+    }
+
+    /// At γ = 0 episodes only say which rows depend on each other, and one description of that is enough.
+    fn reduce_episodes_to_clusters(&mut self) {
+        self.cluster = self.cluster.or(self.episode.take());
+        if self.cluster.or(self.count).is_some() {
+            self.ends = EndColumns::default();
+            self.step = None;
+            self.episode_start = None;
+        }
     }
 
     fn check_options(&self, options: &Options) -> Result<(), Error> {
@@ -321,47 +350,74 @@ impl Schema {
                 second: "several candidate policies",
             });
         }
+        if self.count.is_some() && (!self.is_bandit() || options.online.is_some()) {
+            return Err(Error::UnusableCount);
+        }
         if options.basis.is_some() && self.kind != StateKind::Features {
             return Err(Error::BasisWithoutFeatures);
         }
         Ok(())
     }
 
-    /// Lists the unread columns, and refuses or watches those that could change the answer.
-    fn inspect_unread_columns(&mut self, mapped: &Header, options: &Options) -> Result<(), Error> {
+    fn list_unread_columns(&mut self, mapped: &Header, options: &Options) -> Result<(), Error> {
         let read_columns = self.list_read_columns();
         let is_index = |name: &str| {
             name.is_empty() || name.starts_with("unnamed:") || name.starts_with("index_level_")
         };
-        let mut unread = Vec::new();
+        let has_episode_labels =
+            self.episode.is_some() || self.is_bandit() && self.cluster.is_some();
+        let lacks_episodes =
+            !has_episode_labels && !is_declared_absent(&options.columns, "episode");
         for ((column, own_name), (_, name)) in self.header.columns().zip(mapped.columns()) {
-            let is_superseded = !matches!(options.ratios, Ratios::Columns)
-                && (name == "rho" || name.starts_with("target_"));
-            let has_role = !is_superseded
-                && (SCALAR_NAMES.contains(&name) || self.gamma == 0.0 && name.starts_with("next_"));
-            if read_columns.binary_search(&column).is_ok() || is_index(own_name) || has_role {
+            if read_columns.binary_search(&column).is_ok() || is_index(own_name) {
                 continue;
             }
-            if self.episode.is_none()
-                && EPISODE_SYNONYMS
-                    .split_whitespace()
-                    .any(|synonym| synonym == name)
-            {
+            if lacks_episodes && Name(name).is_episode_synonym() {
                 return Err(Error::UnmappedEpisode {
                     header: own_name.into(),
                 });
             }
             self.ignored_columns.push(own_name.into());
-            unread.extend((!name.is_empty() && !is_superseded).then_some(column));
+            let is_standard = SCALAR_NAMES.contains(&name)
+                || name.starts_with("target_")
+                || name.starts_with("next_");
+            self.unexplained_columns
+                .extend((!name.is_empty() && !is_standard).then_some(column));
         }
-        let has_boundaries = self.episode.or(self.step).is_some();
-        self.ends.watch_unread_columns(
-            &self.header,
-            &unread,
-            self.can_check_order(),
-            has_boundaries,
-            options,
-        )
+        Ok(())
+    }
+
+    /// The unexplained columns' headers.
+    pub fn list_unexplained_headers(&self) -> Vec<String> {
+        self.unexplained_columns
+            .iter()
+            .map(|&column| self.get_header(column))
+            .collect()
+    }
+
+    pub fn get_header(&self, column: Column) -> String {
+        normalise(&self.header.get_original_names()[column.0])
+    }
+
+    /// Finds what `done` means, or refuses the log if nothing says.
+    fn resolve_done_flag(&mut self, options: &Options) -> Result<(), Error> {
+        if self.is_bandit() {
+            return Ok(());
+        }
+        if let Some(done) = self.ends.done {
+            let make_error = || {
+                let header = self.get_header(done);
+                Error::AmbiguousDone {
+                    remedies: list_done_remedies(&header, &self.list_unexplained_headers()),
+                    header,
+                }
+            };
+            self.done_flag = self
+                .ends
+                .get_done_flag(options.episode_end)
+                .ok_or_else(make_error)?;
+        }
+        Ok(())
     }
 
     /// In ascending order.
@@ -373,6 +429,10 @@ impl Schema {
             self.state,
             self.next_state,
             self.action,
+            self.episode_start,
+            self.valid,
+            self.count,
+            self.cluster,
         ];
         let ratios = self.ratios.iter().flat_map(|ratio| match *ratio {
             RatioColumns::Rho(rho, target) => [Some(rho), target.map(|target| target.column)],
@@ -395,6 +455,27 @@ impl Schema {
         columns.sort_unstable();
         columns.dedup();
         columns
+    }
+
+    pub fn is_bandit(&self) -> bool {
+        self.gamma == 0.0
+    }
+
+    /// Whether a column other than the end flags says where episodes start.
+    pub fn has_positions(&self) -> bool {
+        self.episode.or(self.step).or(self.episode_start).is_some()
+    }
+
+    /// Whether any column marks episodes.
+    pub fn has_episode_marks(&self) -> bool {
+        self.has_positions() || self.ends.has_flag_column()
+    }
+
+    /// Whether the rows get episode keys from other columns than `episode`.
+    pub fn derives_episodes(&self) -> bool {
+        let is_padded = self.valid.is_some() && self.step.is_none();
+        let has_groups = !self.is_bandit() && (self.cluster.is_some() || is_padded);
+        self.episode.is_none() && (self.episode_start.is_some() || has_groups)
     }
 
     /// Whether a row's next state can be compared with the following row's state.

@@ -41,6 +41,7 @@ fn list_parts(batch: &mut Batch) -> Vec<&mut dyn Part> {
         segments,
         &mut scalars.rewards,
         &mut scalars.pairs,
+        &mut scalars.counts,
         &mut scalars.behaviour_probabilities,
     ];
     parts.extend::<[&mut dyn Part; 3]>([

@@ -1,61 +1,97 @@
 //! Sums and ranges over every row of a log.
 
 use super::rows::Scalars;
+use crate::range::Interval;
 use crate::result::RatioBin;
+use crate::thresholds::PROBABILITY_ROUNDING;
 
 /// The histogram splits each power of two into four bins, from 2⁻¹⁶ to 2¹⁶. A bin is a ratio's top 14 bits.
 const BIN_SHIFT: u32 = 50;
 const FIRST_BIN: u64 = (1023 - 16) << 2;
 const BIN_COUNT: usize = 128;
 
-/// `bounds` widened to hold `number`, which is not NaN. Unlike `f64::min`, it is one instruction for each end.
-#[inline(always)]
-pub fn widen_bounds([low, high]: [f64; 2], number: f64) -> [f64; 2] {
-    [
-        if number < low { number } else { low },
-        if number > high { number } else { high },
-    ]
-}
-
-pub const EMPTY_BOUNDS: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
+/// This many of the largest ratios are kept, for the shape of their tail.
+const LARGEST_RATIO_COUNT: usize = 1024;
 
 /// One target policy's importance ratios.
 #[derive(Clone)]
 pub struct RatioStatistics {
-    pub count: u64,
+    pub row_count: f64,
     sum: f64,
     square_sum: f64,
-    pub bounds: [f64; 2],
+    pub bounds: Interval,
+    /// Of the rows whose behaviour probability is 1.
+    certain_bounds: Interval,
     /// The rows in each bin, after those with a ratio of 0.
     bin_counts: [u64; BIN_COUNT + 1],
+    /// The largest ratios in no order, with others above `largest_ratio_floor`.
+    pub largest_ratios: Vec<f64>,
+    largest_ratio_floor: f64,
 }
 
 impl RatioStatistics {
-    fn add_ratios(&mut self, ratios: &[f64]) {
-        let (mut sum, mut square_sum, mut bounds) = (self.sum, self.square_sum, self.bounds);
-        for &ratio in ratios {
-            (sum, square_sum, bounds) = (
-                sum + ratio,
-                square_sum + ratio * ratio,
-                widen_bounds(bounds, ratio),
-            );
+    fn new() -> Self {
+        Self {
+            row_count: 0.0,
+            sum: 0.0,
+            square_sum: 0.0,
+            bounds: Interval::EMPTY,
+            certain_bounds: Interval::EMPTY,
+            bin_counts: [0; _],
+            largest_ratios: Vec::new(),
+            largest_ratio_floor: -1.0,
+        }
+    }
+
+    /// Adds each ratio as many times as its count.
+    #[inline(always)]
+    fn add_ratios(&mut self, ratios: impl Iterator<Item = (f64, f64)>) {
+        let Self {
+            mut row_count,
+            mut sum,
+            mut square_sum,
+            mut bounds,
+            ..
+        } = *self;
+        for (ratio, count) in ratios {
+            row_count += count;
+            sum += count * ratio;
+            square_sum += count * ratio * ratio;
+            bounds = bounds.include(ratio);
             let bin = (ratio.to_bits() >> BIN_SHIFT)
                 .saturating_sub(FIRST_BIN)
                 .min(BIN_COUNT as u64 - 1);
-            self.bin_counts[(bin as usize + 1) * usize::from(ratio > 0.0)] += 1;
+            let bin_count = &mut self.bin_counts[(bin as usize + 1) * usize::from(ratio > 0.0)];
+            *bin_count = bin_count.saturating_add(count as u64);
+            if ratio > self.largest_ratio_floor {
+                self.add_large_ratio(ratio, count as usize);
+            }
         }
-        (self.count, self.sum, self.square_sum, self.bounds) =
-            (self.count + ratios.len() as u64, sum, square_sum, bounds);
+        self.row_count = row_count;
+        self.sum = sum;
+        self.square_sum = square_sum;
+        self.bounds = bounds;
+    }
+
+    #[cold]
+    fn add_large_ratio(&mut self, ratio: f64, count: usize) {
+        let ratios = &mut self.largest_ratios;
+        ratios.extend(std::iter::repeat_n(ratio, count.min(LARGEST_RATIO_COUNT)));
+        if ratios.len() >= 2 * LARGEST_RATIO_COUNT {
+            self.largest_ratio_floor = *ratios
+                .select_nth_unstable_by(LARGEST_RATIO_COUNT - 1, |a, b| b.total_cmp(a))
+                .1;
+            ratios.truncate(LARGEST_RATIO_COUNT);
+        }
     }
 
     pub fn compute_mean(&self) -> f64 {
-        self.sum / self.count as f64
+        self.sum / self.row_count
     }
 
     pub fn compute_standard_error(&self) -> f64 {
-        ((self.square_sum / self.count as f64 - self.compute_mean().powi(2)).max(0.0)
-            / self.count as f64)
-            .sqrt()
+        let variance = self.square_sum / self.row_count - self.compute_mean().powi(2);
+        (variance.max(0.0) / self.row_count).sqrt()
     }
 
     /// Kish's (Σρ)² / Σρ².
@@ -65,6 +101,11 @@ impl RatioStatistics {
         } else {
             0.0
         }
+    }
+
+    /// Whether every ratio is 1 but for rounding, so that the target is the behaviour policy.
+    pub fn is_on_policy(&self) -> bool {
+        (1.0 - self.bounds.low).max(self.bounds.high - 1.0) <= PROBABILITY_ROUNDING
     }
 
     /// The first and the last bin also hold the ratios beyond them.
@@ -91,23 +132,21 @@ impl RatioStatistics {
 }
 
 pub struct ScalarStatistics {
-    pub reward_bounds: [f64; 2],
+    pub reward_bounds: Interval,
     /// For each target policy, or none if the log has no ratios.
     pub ratios: Vec<RatioStatistics>,
+    max_behaviour_probability: f64,
+    /// Each row's `count`, if the log has that column.
+    pub counts: Vec<f64>,
 }
 
 impl ScalarStatistics {
     pub fn new(target_count: usize) -> Self {
-        let empty = RatioStatistics {
-            count: 0,
-            sum: 0.0,
-            square_sum: 0.0,
-            bounds: EMPTY_BOUNDS,
-            bin_counts: [0; _],
-        };
         Self {
-            reward_bounds: EMPTY_BOUNDS,
-            ratios: vec![empty; target_count],
+            reward_bounds: Interval::EMPTY,
+            ratios: vec![RatioStatistics::new(); target_count],
+            max_behaviour_probability: 0.0,
+            counts: Vec::new(),
         }
     }
 
@@ -116,11 +155,45 @@ impl ScalarStatistics {
             .rewards
             .iter()
             .copied()
-            .fold(self.reward_bounds, widen_bounds);
-        self.ratios
-            .iter_mut()
-            .zip(&scalars.ratios)
-            .for_each(|(statistics, ratios)| statistics.add_ratios(ratios));
+            .fold(self.reward_bounds, Interval::include);
+        self.counts.extend_from_slice(&scalars.counts);
+        let probabilities = &scalars.behaviour_probabilities;
+        let max_probability = probabilities
+            .iter()
+            .copied()
+            .fold(Interval::EMPTY, Interval::include)
+            .high;
+        self.max_behaviour_probability = self.max_behaviour_probability.max(max_probability);
+        for (statistics, ratios) in self.ratios.iter_mut().zip(&scalars.ratios) {
+            if scalars.counts.is_empty() {
+                statistics.add_ratios(ratios.iter().map(|&ratio| (ratio, 1.0)));
+            } else {
+                statistics.add_ratios(ratios.iter().copied().zip(scalars.counts.iter().copied()));
+            }
+            if max_probability == 1.0 {
+                let certain_ratios = ratios
+                    .iter()
+                    .zip(probabilities)
+                    .filter(|&(_, &probability)| probability == 1.0);
+                statistics.certain_bounds = certain_ratios
+                    .fold(statistics.certain_bounds, |bounds, (&ratio, _)| {
+                        bounds.include(ratio)
+                    });
+            }
+        }
+    }
+
+    /// The most probability that this target gives to other actions, in a row where the behaviour policy had no
+    /// choice. A probability above 1 shows that the columns hold densities, of which 1 is no certainty.
+    pub fn find_forgone_probability(&self, target: usize) -> f64 {
+        let bounds = self.ratios[target].certain_bounds;
+        let has_densities =
+            self.max_behaviour_probability.max(bounds.high) > 1.0 + PROBABILITY_ROUNDING;
+        if has_densities {
+            0.0
+        } else {
+            (1.0 - bounds.low).max(0.0)
+        }
     }
 }
 
@@ -138,8 +211,8 @@ pub struct VectorStatistics {
 impl VectorStatistics {
     pub fn new(width: usize) -> Self {
         Self {
-            lows: vec![EMPTY_BOUNDS[0]; width],
-            highs: vec![EMPTY_BOUNDS[1]; width],
+            lows: vec![f64::INFINITY; width],
+            highs: vec![f64::NEG_INFINITY; width],
             ..Self::default()
         }
     }
@@ -147,7 +220,14 @@ impl VectorStatistics {
     #[inline]
     pub fn add_vector(&mut self, vector: &[f64], stored_count: usize) {
         for ((low, high), &number) in self.lows.iter_mut().zip(&mut self.highs).zip(vector) {
-            [*low, *high] = widen_bounds([*low, *high], number);
+            Interval {
+                low: *low,
+                high: *high,
+            } = Interval {
+                low: *low,
+                high: *high,
+            }
+            .include(number);
         }
         self.vector_count += 1;
         self.max_non_zero_count = self.max_non_zero_count.max(stored_count);

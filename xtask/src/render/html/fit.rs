@@ -5,11 +5,11 @@ use gtd_fit::{Estimate, Fit, RatioBin};
 use maud::{Markup, html};
 
 use super::page::{Page, build_page, render_plots, render_table};
-use super::plot::{Plot, Series, Stroke};
-use crate::render::format::{format_3_digits, format_count};
+use super::plot::{Plot, Series, Stroke, list_ticks};
+use crate::render::format::{format_3_digits, format_count, format_to_margin};
 use crate::render::text::fit::{
-    SettingFormat, describe_uncovered, list_estimates, list_notes, tabulate_diagnostics,
-    tabulate_estimates,
+    EstimateRow, SettingFormat, describe_uncovered, list_estimates, list_notes, tabulate_checks,
+    tabulate_diagnostics, tabulate_estimates,
 };
 
 const BAR_WIDTH: f64 = 360.0;
@@ -19,9 +19,44 @@ const BAR_COLOUR: &str = "#0072b2";
 const MAX_CURVE_POINTS: usize = 300;
 const MAX_HISTOGRAM_ROWS: usize = 24;
 
+/// The room at each end of a bar for half of a tick's label.
+const BAR_MARGIN: f64 = 24.0;
+
+fn to_pixels(share: f64) -> String {
+    format!("{:.1}", BAR_MARGIN + share * (BAR_WIDTH - 2.0 * BAR_MARGIN))
+}
+
+/// A sentence, with what is between backticks as code.
+fn render_sentence(text: &str) -> Markup {
+    html! {
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}
+
+/// An axis under the bars, from `low` to `high`.
+fn render_axis(low: f64, high: f64) -> Markup {
+    let ticks = list_ticks(low..high);
+    let spacing = if let [first, second, ..] = ticks[..] {
+        second - first
+    } else {
+        (high - low) / 10.0
+    };
+    html! {
+        svg width=(BAR_WIDTH) height="24" role="img" {
+            line x1=(to_pixels(0.0)) x2=(to_pixels(1.0)) y1="1" y2="1" stroke="#57606a" {}
+            @for tick in ticks {
+                @let x = to_pixels((tick - low) / (high - low));
+                line x1=(x) x2=(x) y1="1" y2="6" stroke="#57606a" {}
+                text x=(x) y="20" text-anchor="middle" font-size="12" { (format_to_margin(tick, 10.01 * spacing)) }
+            }
+        }
+    }
+}
+
 /// A bar over `extent` with a dot at `marker`, all as shares of the width.
 fn render_bar(extent: Option<[f64; 2]>, thickness: u32, marker: Option<f64>) -> Markup {
-    let to_pixels = |share: f64| format!("{:.1}", 6.0 + share * (BAR_WIDTH - 12.0));
     html! {
         svg width=(BAR_WIDTH) height="14" role="img" {
             @if let Some([start, end]) = extent {
@@ -35,9 +70,8 @@ fn render_bar(extent: Option<[f64; 2]>, thickness: u32, marker: Option<f64>) -> 
 /// Every policy's value and interval, on one axis.
 fn render_intervals(fit: &Fit) -> Markup {
     let mut estimates = list_estimates(fit);
-    estimates.retain(|&(_, estimate)| {
-        !std::ptr::eq(estimate, &fit.difference)
-            && (estimate.value.is_some() || estimate.interval.is_some())
+    estimates.retain(|row| {
+        row.estimator.is_some() && (row.estimate.value.is_some() || row.estimate.interval.is_some())
     });
     let list_figures = |estimate: &Estimate| {
         estimate
@@ -45,9 +79,7 @@ fn render_intervals(fit: &Fit) -> Markup {
             .into_iter()
             .chain(estimate.interval.into_iter().flatten())
     };
-    let figures = estimates
-        .iter()
-        .flat_map(|(_, estimate)| list_figures(estimate));
+    let figures = estimates.iter().flat_map(|row| list_figures(row.estimate));
     let (low, high) = figures.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), figure| {
         (low.min(figure), high.max(figure))
     });
@@ -55,10 +87,10 @@ fn render_intervals(fit: &Fit) -> Markup {
     html! {
         @if low < high {
             .scroll { table {
-                @for (name, estimate) in &estimates {
+                @for EstimateRow { name, estimate, .. } in &estimates {
                     tr { td { (name) } td { (render_bar(estimate.interval.map(|ends| ends.map(to_share)), 3, estimate.value.map(to_share))) } }
                 }
-                tr { td {} td { (format_3_digits(low)) span style="float: right" { (format_3_digits(high)) } } }
+                tr { td {} td { (render_axis(low, high)) } }
             } }
         }
     }
@@ -164,21 +196,25 @@ pub fn render_report(fit: &Fit, log_name: &str, format_settings: SettingFormat) 
     );
     let body = html! {
         .facts { div { (render_table(&tabulate_estimates(fit))) } div { (render_intervals(fit)) } }
-        @for note in list_notes(fit, format_settings) { p { (note) } }
-        @for warning in &fit.diagnostics.warnings { p { strong { "Warning: " } (warning) "." } }
+        @for note in list_notes(fit, format_settings) { p { (render_sentence(&note)) } }
+        @for warning in &fit.diagnostics.warnings { p { strong { "Warning: " } (render_sentence(&warning.to_string())) "." } }
+        h2 { "Checks" }
+        (render_table(&tabulate_checks(fit)))
         @if !bins.is_empty() {
             h2 { "Importance weights" }
             p {
                 "A row's ratio is the target policy's probability of its action over the behaviour policy's. An episode's weight "
                 "is the product of its ratios so far. The doubly robust estimate uses the weights up to the cut, where too few "
                 "episodes hold them."
-                @if !fit.policies.is_empty() { " These are the first candidate's." }
+                @if !fit.policies.is_empty() { " These are the weights of " code { (fit.target_name) } ", the first candidate." }
             }
             @if plot.is_some() { (render_plots(plot.as_slice())) }
             (render_histogram(bins))
         }
-        h2 { "What the log does not cover" }
-        p { (fit.diagnostics.uncovered.as_ref().map_or("No uncovered state was found.".into(), describe_uncovered)) }
+        @if let Some(sentence) = describe_uncovered(fit) {
+            h2 { "What the log does not cover" }
+            p { (render_sentence(&sentence)) }
+        }
         h2 { "The log" }
         (render_table(&tabulate_diagnostics(fit)))
     };

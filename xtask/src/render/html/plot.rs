@@ -51,6 +51,11 @@ pub struct Plot {
     pub series: Vec<Series>,
 }
 
+/// Round numbers for a linear axis.
+pub fn list_ticks(range: std::ops::Range<f64>) -> Vec<f64> {
+    RangedCoordf64::from(range).key_points(8)
+}
+
 /// An axis in its own coordinates: decades, if it is logarithmic.
 struct Axis {
     range: std::ops::Range<f64>,
@@ -86,7 +91,7 @@ impl Ranged for Axis {
     fn key_points<Hint: KeyPointHint>(&self, _: Hint) -> Vec<f64> {
         let (low, high) = (self.range.start, self.range.end);
         if !self.is_logarithmic {
-            return RangedCoordf64::from(self.range()).key_points(6);
+            return list_ticks(self.range());
         }
         let multipliers = match high - low {
             ..0.5 => {

@@ -1,4 +1,4 @@
-//! Putting the rows of a log that is out of order into episodes. The whole log is in memory meanwhile.
+//! Linking a log's rows again, in another order or by another scale of steps. The whole log is in memory meanwhile.
 
 use std::hash::BuildHasher;
 
@@ -6,9 +6,10 @@ use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::assemble::Assembler;
-use super::batch::{Batch, UNKNOWN};
+use super::batch::{Batch, Segment, UNKNOWN};
 use super::rows::{Channel, Rows};
 use super::spool::Spool;
+use super::steps::{StepScale, StepSurvey, SteppedRow};
 use crate::error::Error;
 use crate::hash::mix_bits;
 
@@ -19,14 +20,15 @@ const GATHER_LENGTH: usize = 256;
 #[derive(Clone, Copy)]
 struct RowReference {
     key: u64,
-    step: u64,
+    step: f64,
     location: u64,
+    unit: u32,
     batch: u32,
     row: u16,
     end: u8,
 }
 
-pub struct UnsortedLog {
+pub struct LoadedLog {
     batches: Vec<Batch>,
     rows: Vec<RowReference>,
     /// Whether each channel has next-state columns.
@@ -35,10 +37,18 @@ pub struct UnsortedLog {
     vector_channel_count: usize,
 }
 
-impl UnsortedLog {
+/// The step of a segment's row. Those of its first and last rows are exact.
+fn interpolate_step(segment: &Segment, offset: u32) -> f64 {
+    if offset + 1 == segment.length {
+        return segment.last_step;
+    }
+    let stride = (segment.last_step - segment.step) / f64::from(segment.length - 1);
+    segment.step + f64::from(offset) * stride
+}
+
+impl LoadedLog {
     pub fn load(
         spool: &Spool,
-        has_steps: bool,
         has_next: Vec<bool>,
         vector_channel_count: usize,
     ) -> Result<Self, Error> {
@@ -54,11 +64,8 @@ impl UnsortedLog {
                     .zip(offsets)
                     .map(|(row, (segment, offset))| RowReference {
                         key: segment.key,
-                        step: if has_steps {
-                            segment.step + u64::from(offset)
-                        } else {
-                            0
-                        },
+                        step: interpolate_step(segment, offset),
+                        unit: segment.unit as u32,
                         location: segment.location + u64::from(offset),
                         batch: index as u32,
                         row,
@@ -101,15 +108,29 @@ impl UnsortedLog {
     pub fn infer_keys(&mut self) -> bool {
         // The choice must not depend on the rows' order, which may itself depend on their actions or rewards.
         let mut rows = std::mem::take(&mut self.rows);
-        rows.par_sort_by_key(|row| (row.step, mix_bits(row.location)));
-        let (mut open_keys, mut has_choice) = (FxHashMap::<_, Vec<u64>>::default(), false);
+        rows.par_sort_by(|a, b| {
+            a.step
+                .total_cmp(&b.step)
+                .then(mix_bits(a.location).cmp(&mix_bits(b.location)))
+        });
+        let mut survey = StepSurvey::new();
+        survey.add_rows(rows.iter().map(|row| SteppedRow {
+            key: 0,
+            step: row.step,
+            has_end_flag: false,
+        }));
+        let stride = survey.get_scale().stride;
+        let origin = rows[0].step;
+        let mut open_keys = FxHashMap::<_, Vec<u64>>::default();
+        let mut has_choice = false;
         for (new_key, row) in (0..).zip(&mut rows) {
-            let keys = open_keys.get_mut(&(row.step, self.hash_state(row, false)));
+            let position = ((row.step - origin) / stride).round() as u64;
+            let keys = open_keys.get_mut(&(position, self.hash_state(row, false)));
             has_choice |= keys.as_ref().is_some_and(|keys| keys.len() > 1);
             row.key = keys.and_then(Vec::pop).unwrap_or(new_key);
             if row.end == 0 {
                 open_keys
-                    .entry((row.step + 1, self.hash_state(row, true)))
+                    .entry((position.saturating_add(1), self.hash_state(row, true)))
                     .or_default()
                     .push(row.key);
             }
@@ -118,15 +139,30 @@ impl UnsortedLog {
         has_choice
     }
 
-    /// Gives the rows to `assembler` by episode and step. Integer labels are in ascending order, and others in the
+    /// Sorts the rows by episode and step. Integer labels are in ascending order, and others in the
     /// order in which they appear.
-    pub fn replay_sorted(mut self, assembler: &mut Assembler) -> Result<(), Error> {
+    pub fn sort_rows(&mut self) {
         let mut text_keys = FxHashMap::default();
         for row in self.rows.iter_mut().filter(|row| row.key >> 63 == 1) {
             let new_key = 1 << 63 | text_keys.len() as u64;
             row.key = *text_keys.entry(row.key).or_insert(new_key);
         }
-        self.rows.par_sort_by_key(|row| (row.key, row.step));
+        self.rows
+            .par_sort_by(|a, b| a.key.cmp(&b.key).then(a.step.total_cmp(&b.step)));
+    }
+
+    /// The scale of the steps, in the rows' present order.
+    pub fn find_step_scale(&self) -> StepScale {
+        let mut survey = StepSurvey::new();
+        survey.add_rows(self.rows.iter().map(|row| SteppedRow {
+            key: row.key,
+            step: row.step,
+            has_end_flag: row.end != 0,
+        }));
+        survey.get_scale()
+    }
+
+    pub fn replay_rows(self, assembler: &mut Assembler) -> Result<(), Error> {
         self.rows
             .chunks(GATHER_LENGTH)
             .try_for_each(|references| assembler.add_rows(&self.gather_rows(references)))
@@ -143,6 +179,7 @@ impl UnsortedLog {
             rows.ends.push(reference.end);
             rows.keys.push(reference.key);
             rows.steps.push(reference.step);
+            rows.units.push(reference.unit);
             rows.locations.push(reference.location);
         }
         rows.channels = (0..self.has_next.len())
