@@ -97,7 +97,8 @@ pub enum Error {
     #[error(
         "the unread column `{}` seems to mark episode boundaries or padding{}. Map it to `terminated` (1 at a true \
          end), `continues` (0 at a true end), `truncated` (1 at a time limit), `done` (1 at either, beside one of \
-         those), `episode_start` (1 on a first row) or `valid` (0 on padding), inverting it first if none fits",
+         those), `episode_start` (1 on a first row) or `valid` (0 on padding), inverting it first if none fits. If it is \
+         none of these, map its header to nothing",
         excerpt(header),
         list_readings(readings)
     )]

@@ -120,7 +120,8 @@ pub fn allows_markov_estimate(log: &Log<'_>) -> bool {
 /// Whether the baseline is fitted on the other fold. Rows with counts are grouped by their rewards, so that their folds
 /// are not independent; they get a constant.
 fn is_cross_fitted(log: &Log<'_>, policy: PolicyId) -> bool {
-    log.kind != StateKind::Constant && !log.has_counts() && uses_doubly_robust(log, policy)
+    let is_one_state = log.kind != StateKind::Features && log.get_dimension() == 1;
+    !is_one_state && !log.has_counts() && uses_doubly_robust(log, policy)
 }
 
 fn solve_labels<'a>(

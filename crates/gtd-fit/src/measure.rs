@@ -16,11 +16,7 @@ fn estimate_discounted_length(log: &Log<'_>, results: &PolicyResults) -> f64 {
     let Some(result) = &results.doubly_robust else {
         return 1.0;
     };
-    let tail_share = result
-        .evaluation
-        .tail
-        .as_ref()
-        .map_or(0.0, |(tail, _)| tail.share);
+    let tail_share = result.evaluation.get_tail_share();
     let effective_horizon = log
         .get_value_range(log.get_horizon())
         .sum_remaining_discounts(0);
@@ -85,8 +81,9 @@ fn allow_for_unseen_events(
         }
         // A value of exactly 0 has no such error, but only a model or a stated range shows that it has no other.
         if has_unseen_termination && (value != 0.0 || is_model || range.stated_bounds.is_some()) {
-            // Had one row terminated, each step would lose its share of the value.
-            let share = (range.sum_remaining_discounts(0) / effective_row_count).min(1.0);
+            // Had one row terminated, each step before the tail would lose its share of the value.
+            let share = (range.sum_remaining_discounts(0) / effective_row_count).min(1.0)
+                * (1.0 - evaluation.get_tail_share());
             evaluation.add_unseen_outcome(
                 Margins {
                     below: value.max(0.0),

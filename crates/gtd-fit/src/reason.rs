@@ -6,7 +6,6 @@ use serde::{Serialize, Serializer};
 
 use crate::error::Location;
 use crate::setting::{Remedy, Setting};
-use crate::thresholds::MAX_TAIL_SHARE;
 
 /// Where the discounted weight of a tail comes from.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -307,7 +306,6 @@ impl Reason {
                 ..
             } => Vec::new(),
             Self::LargeTail { .. } => vec![horizon],
-            Self::UnboundedTail { share, .. } if *share > MAX_TAIL_SHARE => vec![horizon],
             Self::UnboundedTail { .. } => vec![horizon, value_range],
             Self::AvoidedActions { .. } | Self::NoReward { .. } => vec![value_range],
             Self::UncheckedFixedPoint => vec![Setting::Choice("estimator", "fixed-point")],

@@ -72,7 +72,10 @@ fn advice_names_flags_that_work() {
     let message = directory.capture_stderr("fit log.csv --gamma 0.5 --on-policy", 2);
     let advice = message.split_once("Use ").unwrap().1.trim();
     assert_eq!(
-        directory.capture_json(&format!("fit log.csv --gamma 0.5 --on-policy {advice}"), 0)["value"],
+        directory.capture_json(
+            &format!("fit log.csv --gamma 0.5 --on-policy --markov {advice}"),
+            0
+        )["value"],
         2.0
     );
     let text = directory
@@ -110,7 +113,7 @@ fn ranks_candidates_from_both_flags_and_keeps_their_names_as_text() {
     }
     let page = directory.read_file("fit.html");
     assert!(
-        page.contains("`&lt;script&gt;` is the best candidate")
+        page.contains("<code>&lt;script&gt;</code> is the best candidate")
             && !page.contains("<script>")
             && page.contains("<svg")
     );
@@ -171,4 +174,46 @@ fn never_replaces_a_redirected_stream() {
         .assert()
         .code(2);
     assert_eq!(directory.read_file("log.csv"), log);
+}
+
+#[test]
+fn names_each_policys_reason_and_lists_the_checks() {
+    let directory = TestDirectory::new();
+    directory.write_file(
+        "log.csv",
+        &format!(
+            "reward,behaviour_prob,a,b,c\n{}",
+            "1,0.5,0.8,0.1,0.1\n0,0.5,0.2,0.1,0.1\n".repeat(200)
+        ),
+    );
+    let command = "fit log.csv --gamma 0 --target-column a --target-column b --target-column c";
+    let text = directory.capture_stdout(command, 0).replace('\n', " ");
+    assert!(
+        text.contains("No value for `b` and `c`")
+            && text.contains("a, which the lines below describe"),
+        "{text}"
+    );
+    assert!(
+        text.contains(" 0.800 ") && !text.contains("trajectory") && !text.contains("episodes"),
+        "{text}"
+    );
+    let fit = directory.capture_json(command, 0);
+    assert_eq!(
+        [&fit["reason_code"], &fit["policies"][1]["reason_code"]],
+        [&Value::Null, &"missing_actions".into()]
+    );
+    let failure = fit["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|check| check["passed"] == false)
+        .unwrap();
+    assert_eq!(
+        [&failure["code"], &failure["policy"]],
+        ["missing_actions", "b"]
+    );
+    assert!(
+        failure["statistic"].as_f64() > failure["threshold"].as_f64()
+            && fit["assumes"][0] == "the rows are independent"
+    );
 }

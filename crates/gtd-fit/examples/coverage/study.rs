@@ -226,6 +226,7 @@ impl Study<'_> {
         });
         let mut options = Options {
             horizon: self.horizon,
+            markov: matches!(columns, Columns::Labels | Columns::Actions),
             ..Options::new(problem.gamma())
         };
         if columns == Columns::Actions {

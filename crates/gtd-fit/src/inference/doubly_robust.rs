@@ -149,7 +149,7 @@ impl EpisodeVisitor for EffectPass {
                 weight_sum += row_weight;
                 magnitude += row_weight * error.abs();
                 if index < self.pooled_length {
-                    residuals.add(residual, episode.count);
+                    residuals.add(residual, if weight > 0.0 { episode.count } else { 0.0 });
                 }
             });
         effect += self.start_share * (stop.start_value - self.mean_start_value);

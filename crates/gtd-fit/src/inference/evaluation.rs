@@ -51,7 +51,8 @@ pub struct EffectSums {
     pub unit_effects: Vec<f64>,
     pub unit_weights: Vec<f64>,
     pub row_weights: PowerSums,
-    /// Unweighted, so that a few heavy rows with no large residual do not pass for certainty.
+    /// Of the rows that have any weight, but unweighted, so that a few heavy rows with no large residual do not pass
+    /// for certainty.
     pub residuals: PowerSums,
     /// The sum of the sizes of the terms in the effects, against which they may be mere rounding.
     pub magnitude: f64,
@@ -180,6 +181,12 @@ impl Evaluation {
 
     pub fn get_standard_error(&self) -> f64 {
         self.sampling.standard_error
+    }
+
+    pub fn get_tail_share(&self) -> f64 {
+        self.tail
+            .as_ref()
+            .map_or(0.0, |(tail, _)| tail.share.min(1.0))
     }
 
     /// Allows for an outcome that no row shows, and that would move the value by `margins` if one did.

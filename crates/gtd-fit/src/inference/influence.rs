@@ -84,7 +84,8 @@ impl RowSums {
         self.weight += row.visits;
         self.magnitude += row.visits.abs() * row.magnitude;
         self.visits.add(visits, self.count);
-        self.residuals.add(row.residual, self.count);
+        self.residuals
+            .add(row.residual, if visits == 0.0 { 0.0 } else { self.count });
         self.hidden_squared_visits += row.visits * visits * leverage;
         self.bias += effect * leverage / if leverage < 0.9 { 1.0 - leverage } else { 0.1 };
     }

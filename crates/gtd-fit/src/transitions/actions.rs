@@ -152,7 +152,8 @@ impl ActionTable {
         let mut sums = vec![StateSums::default(); state_count];
         for (pair, probability) in self.pairs.iter().zip(&self.target_probabilities[target]) {
             // Probabilities that vary from row to row can sum to 1 by chance, so each must have been repeated.
-            let is_fixed = pair.is_consistent && pair.row_count > 1.0;
+            let is_fixed =
+                pair.is_consistent && (pair.row_count > 1.0 || pair.behaviour_probability == 1.0);
             let sums = &mut sums[pair.state as usize];
             sums.behaviour += if is_fixed {
                 pair.behaviour_probability

@@ -89,8 +89,9 @@ impl RatioStatistics {
         self.sum / self.row_count
     }
 
+    /// Of the mean, if its expectation is 1.
     pub fn compute_standard_error(&self) -> f64 {
-        let variance = self.square_sum / self.row_count - self.compute_mean().powi(2);
+        let variance = self.square_sum / self.row_count - 2.0 * self.compute_mean() + 1.0;
         (variance.max(0.0) / self.row_count).sqrt()
     }
 

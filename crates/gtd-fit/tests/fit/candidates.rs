@@ -98,3 +98,34 @@ fn rarely_ranks_candidates_of_equal_value() {
     // Without the correction for 28 pairs, about half of these logs would have one.
     assert!((0..300).filter(has_false_claim).count() <= 15);
 }
+
+/// The features' fixed points are outside the range for the second candidate only.
+#[test]
+fn gives_no_verdict_from_fixed_points() {
+    let rows = "1,2,1,1,0.5,0.1,0.9\n1,0,1,1,0.5,0.9,0.1\n".repeat(200);
+    let log = format!("phi_0,next_phi_0,reward,truncated,behaviour_prob,left,right\n{rows}");
+    let candidates = ["left", "right"].map(|header| Candidate::Column(header.into()));
+    let options = Options {
+        ratios: Ratios::Candidates(candidates.into()),
+        estimator: "fixed-point".parse().unwrap(),
+        ..Options::new(0.4)
+    };
+    let fit = fit_with(log, &options);
+    for policy in &fit.policies {
+        assert!(
+            policy
+                .difference
+                .interval
+                .is_some_and(|[low, high]| low * high > 0.0)
+        );
+        assert_eq!(
+            [policy.conclusion, policy.conclusion_against_best],
+            [Conclusion::Unknown; 2]
+        );
+    }
+    let warnings = &fit.diagnostics.warnings;
+    assert!(
+        matches!(&warnings[..], [gtd_fit::Warning::FixedPointOutOfRange { policy, .. }] if policy == "right"),
+        "{warnings:?}"
+    );
+}

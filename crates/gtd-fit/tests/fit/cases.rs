@@ -4,15 +4,18 @@ use gtd_fit::{Conclusion, Estimator, EstimatorChoice, Options, Policy, Reason, S
 use rand::RngExt;
 
 use crate::{
-    assert_covers, assert_error, assert_no_value, assert_value, fit_csv, fit_on_policy, fit_with,
-    make_on_policy_options, make_rng, make_table_options, map_columns,
+    assert_covers, assert_error, assert_no_value, assert_value, assume_markov, fit_csv,
+    fit_markov_on_policy, fit_on_policy, fit_with, make_on_policy_options, make_rng,
+    make_table_options, map_columns,
 };
 
 #[test]
 fn distinguishes_a_true_end_from_a_time_limit() {
     let make_log = |ends| format!("phi_0,next_phi_0,reward,terminated,truncated\n1,1,1,{ends}\n");
     assert_value(&fit_on_policy(make_log("true,false"), 0.5).target, 1.0);
-    assert_value(&fit_on_policy(make_log("false,true"), 0.5).target, 2.0);
+    let truncated = fit_on_policy(make_log("false,true"), 0.5);
+    assert_value(&truncated.fixed_point, 2.0);
+    assert_eq!(truncated.target.tail_share, Some(0.5));
 }
 
 #[test]
@@ -144,7 +147,11 @@ fn accepts_rounded_and_row_dependent_probabilities() {
 fn matches_a_policys_labels_in_any_spelling() {
     let log = "state,action,reward\n1.000000000000000000e+00,true,4\n1,false,0\n";
     assert_value(
-        &fit_with(log, &make_table_options("state,action\n1,True\n", 0.0)).target,
+        &fit_with(
+            log,
+            &assume_markov(make_table_options("state,action\n1,True\n", 0.0)),
+        )
+        .target,
         4.0,
     );
 }
@@ -189,7 +196,10 @@ fn bounds_a_state_that_the_log_never_leaves_by_the_range() {
     // Half the episodes go on to `b`, which gets γ/2 of the visits that `a` gets, for ever. It is worth 0 to 6.
     let labels = "state,next_state,reward,terminated,truncated\na,b,1,0,1\na,,3,1,0\n";
     let features = "phi_a,phi_b,next_phi_a,next_phi_b,reward,terminated,truncated\n1,0,0,1,1,0,1\n1,0,,,3,1,0\n";
-    for fit in [labels, features].map(|log| fit_on_policy(log, 0.5)) {
+    for fit in [
+        fit_markov_on_policy(labels, 0.5),
+        fit_on_policy(features, 0.5),
+    ] {
         let uncovered = fit.diagnostics.uncovered.unwrap();
         assert!(
             fit.target.value.is_none()
@@ -203,7 +213,7 @@ fn bounds_a_state_that_the_log_never_leaves_by_the_range() {
         ));
         assert_eq!(uncovered.states == ["b"], fit.is_labelled);
     }
-    let rare = fit_on_policy(labels.to_owned() + &"a,,3,1,0\n".repeat(5000), 0.5);
+    let rare = fit_markov_on_policy(labels.to_owned() + &"a,,3,1,0\n".repeat(5000), 0.5);
     assert!(rare.target.value.is_some() && rare.diagnostics.uncovered.is_some());
 }
 
@@ -222,15 +232,13 @@ fn never_counts_an_uncovered_context_as_zero() {
             2 * u8::from(rng.random_bool(0.5))
         )
     };
-    let fit = fit_csv(
-        format!(
-            "state,reward,rho\n{}",
-            (0..60_000).map(make_row).collect::<String>()
-        ),
-        0.0,
-    )
-    .unwrap();
-    assert!(fit.target.tail_share > Some(5e-4) && fit.conclusion == Conclusion::Unknown);
+    let log = format!(
+        "state,reward,rho\n{}",
+        (0..60_000).map(make_row).collect::<String>()
+    );
+    let fit = fit_with(log, &assume_markov(Options::new(0.0)));
+    assert!(fit.fixed_point.tail_share > Some(5e-4) && fit.conclusion == Conclusion::Unknown);
+    assert_covers(&fit.fixed_point, 100.0);
     assert_covers(&fit.target, 100.0);
 }
 
@@ -258,41 +266,130 @@ fn takes_ratios_from_a_policy_table() {
 }
 
 #[test]
-fn a_bandits_interval_covers_and_halves_with_four_times_the_rows() {
+fn a_bandits_interval_covers_and_its_error_halves_with_four_times_the_rows() {
     let mut rng = make_rng(0);
     let [few, many] = [500, 2000].map(|row_count| {
-        let sample_interval = |_| {
+        let sample_estimate = |_| {
             let rewards: String = (0..row_count)
                 .map(|_| if rng.random_bool(0.3) { "1\n" } else { "0\n" })
                 .collect();
-            fit_on_policy(format!("reward\n{rewards}"), 0.0)
-                .target
-                .interval
-                .unwrap()
+            fit_on_policy(format!("reward\n{rewards}"), 0.0).target
         };
-        let intervals: Vec<_> = (0..1000).map(sample_interval).collect();
+        let estimates: Vec<_> = (0..1000).map(sample_estimate).collect();
+        let intervals = estimates.iter().map(|estimate| estimate.interval.unwrap());
         assert!(
             (930..=970).contains(
                 &intervals
-                    .iter()
                     .filter(|[low, high]| (low..=high).contains(&&0.3))
                     .count()
             )
         );
-        intervals.iter().map(|[low, high]| high - low).sum::<f64>()
+        estimates
+            .iter()
+            .map(|estimate| estimate.standard_error.unwrap())
+            .sum::<f64>()
     });
     assert!((few / many - 2.0).abs() < 0.02);
+}
+
+/// With one click in n rows, the upper end is that of the Poisson score interval: (1 + z²/2 + z√(1 + z²/4))/n.
+#[test]
+fn gives_one_click_the_score_interval() {
+    let fit = fit_on_policy(format!("reward\n1\n{}", "0\n".repeat(9_999)), 0.0);
+    let t_margin = 4.303;
+    let score_margin = 1.96 * 1.96 / 2.0 + 1.96 * (1.0 + 1.96 * 1.96 / 4.0_f64).sqrt();
+    assert!(gtd_testkit::is_close(
+        &fit.target.interval.unwrap().map(|end| 1e4 * end),
+        &[1.0 - t_margin, 1.0 + score_margin],
+        1e-3
+    ));
+}
+
+#[test]
+fn gives_no_verdict_on_rounded_probabilities() {
+    let rows = format!(
+        "1,0.3,{},0.3\n0,0.7,{},0.7\n0,0.7,0.7,0.7\n",
+        f64::from(0.3_f32),
+        f64::from(0.7_f32)
+    );
+    let log = format!(
+        "reward,behaviour_prob,target_prob,exact\n{}",
+        rows.repeat(5000)
+    );
+    assert_eq!(fit_csv(&log, 0.0).unwrap().conclusion, Conclusion::Unknown);
+    let log = format!(
+        "reward,behaviour_prob,rounded,exact\n{}",
+        format!("1,0.5,{},0.3\n0,0.5,0.7,0.7\n", f64::from(0.3_f32)).repeat(5000)
+    );
+    let candidates = ["rounded", "exact"].map(|header| gtd_fit::Candidate::Column(header.into()));
+    let fit = fit_with(
+        log,
+        &Options {
+            ratios: gtd_fit::Ratios::Candidates(candidates.into()),
+            ..Options::new(0.0)
+        },
+    );
+    assert_eq!(fit.policies[1].conclusion_against_best, Conclusion::Unknown);
+}
+
+/// The logger takes the second action once in 1,000 rows, and the target once in 100.
+#[test]
+fn makes_a_small_shortfall_a_tail() {
+    let fit = fit_csv(
+        format!("reward,rho\n{}", "1,0.991\n0,0.991\n".repeat(250)),
+        0.0,
+    )
+    .unwrap();
+    assert_value(&fit.target, 0.5);
+    assert!((fit.target.tail_share.unwrap() - 0.009).abs() < 1e-9);
+}
+
+#[test]
+fn refuses_a_target_that_departs_from_a_deterministic_logger() {
+    let make_log = |rows: &str| {
+        format!(
+            "reward,behaviour_prob,target_prob\n0,1,0.7\n{}",
+            rows.repeat(100)
+        )
+    };
+    assert_no_value(
+        &fit_csv(make_log("1,0.5,0.7\n0,0.5,0.3\n"), 0.0).unwrap(),
+        "in some rows the target policy gives probability 0.300",
+    );
+    // Under a uniform logger on [0, 1], 1 is a density.
+    assert!(
+        fit_csv(make_log("1,1,1.4\n0,1,0.6\n"), 0.0)
+            .unwrap()
+            .target
+            .value
+            .is_some()
+    );
+}
+
+#[test]
+fn tells_a_deterministic_continuous_target_what_it_needs() {
+    let fit = fit_csv(
+        format!(
+            "reward,behaviour_prob,target_prob\n{}",
+            "1,0.4,0\n".repeat(100)
+        ),
+        0.0,
+    )
+    .unwrap();
+    assert_no_value(&fit, "deterministic policy over continuous actions");
+}
+
+#[test]
+fn lists_a_state_column_that_features_supersede() {
+    let fit = fit_on_policy("state,phi_0,reward,terminated\na,1,1,1\n", 0.5);
+    assert_eq!(fit.diagnostics.ignored_columns, ["state"]);
 }
 
 /// The ratios cancel within a label that has one row, which gives the behaviour policy's value of 0.5.
 #[test]
 fn replaces_the_tabular_estimate_of_labels_with_too_few_rows_each() {
     let mut rng = make_rng(0);
-    for (label_count, estimator) in [
-        (10, Estimator::Tabular),
-        (200, Estimator::DoublyRobust),
-        (2000, Estimator::DoublyRobust),
-    ] {
+    for label_count in [10, 200, 2000] {
         let make_row = |row: u32| {
             format!(
                 "{},{}\n",
@@ -300,16 +397,20 @@ fn replaces_the_tabular_estimate_of_labels_with_too_few_rows_each() {
                 if rng.random() { "1,1.8" } else { "0,0.2" }
             )
         };
-        let fit = fit_csv(
-            format!(
-                "state,reward,rho\n{}",
-                (0..2000).map(make_row).collect::<String>()
-            ),
-            0.0,
-        )
-        .unwrap();
+        let log = format!(
+            "state,reward,rho\n{}",
+            (0..2000).map(make_row).collect::<String>()
+        );
+        let fit = fit_with(log, &assume_markov(Options::new(0.0)));
         assert_covers(&fit.target, 0.9);
-        assert_eq!(fit.estimator, estimator);
+        let warning = Warning::NoMarkovEstimate {
+            reason: Reason::HighLeverage,
+        };
+        assert_eq!(
+            fit.diagnostics.warnings.contains(&warning),
+            label_count > 10
+        );
+        assert!(label_count == 10 || fit.estimator == Estimator::DoublyRobust);
         assert_eq!(
             fit.fixed_point.reason == Some(Reason::HighLeverage),
             label_count > 10

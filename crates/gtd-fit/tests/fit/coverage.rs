@@ -65,7 +65,7 @@ fn intervals_cover_the_start_value_without_discounting() {
 fn intervals_cover_the_start_value_of_truncated_episodes() {
     check_study(
         make_study("random-walk-off-policy", Some(12), None),
-        &[(Columns::Features, 1.0, 2.0), (Columns::Labels, 0.985, 0.2)],
+        &[(Columns::Features, 1.0, 1.2), (Columns::Labels, 0.985, 0.2)],
     );
 }
 

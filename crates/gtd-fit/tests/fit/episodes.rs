@@ -1,11 +1,12 @@
 //! The order of rows, and how episodes end.
 
-use gtd_fit::{EpisodeEnd, Error, Options, Setting, Warning};
+use gtd_fit::{EpisodeEnd, Error, Options, Warning};
 use rand::seq::SliceRandom;
 
+use crate::advice::follow_advice;
 use crate::{
-    assert_error, assert_no_value, assert_value, fit_csv, fit_on_policy, fit_with,
-    make_on_policy_options, make_rng, map_columns, sample_csv,
+    assert_error, assert_no_value, assert_value, assume_markov, fit_csv, fit_markov_on_policy,
+    fit_on_policy, fit_with, make_on_policy_options, make_rng, map_columns, sample_csv,
 };
 
 /// 100 episodes of four steps that pay 1 at the end, so worth 0.125 at γ = 0.5, with only these columns.
@@ -37,22 +38,6 @@ fn write_chain(header: &str, reorder: impl FnOnce(&mut Vec<(u32, u32)>)) -> Stri
 #[allow(clippy::ptr_arg, reason = "it is passed to `write_chain`")]
 fn shuffle(rows: &mut Vec<(u32, u32)>) {
     rows.shuffle(&mut make_rng(0));
-}
-
-/// Applies the first remedy that the error for `log` offers.
-fn follow_advice(log: &str, options: &Options) -> gtd_fit::Fit {
-    let mut options = options.clone();
-    for setting in gtd_fit::fit(log.as_bytes(), &options)
-        .unwrap_err()
-        .list_remedies()
-        .remove(0)
-    {
-        let Setting::Column { name, header } = setting else {
-            panic!("expected a column mapping, got {setting:?}")
-        };
-        options.columns.push((name, header));
-    }
-    fit_with(log, &options)
 }
 
 #[test]
@@ -91,7 +76,7 @@ fn orders_rows_by_their_steps() {
         "episode,step,state,reward,terminated",
         "step,state,next_state,reward,terminated",
     ] {
-        let fit = fit_on_policy(write_chain(header, shuffle), 0.5);
+        let fit = fit_markov_on_policy(write_chain(header, shuffle), 0.5);
         assert_value(&fit.target, 0.125);
         assert_eq!(
             (
@@ -109,13 +94,6 @@ fn orders_rows_by_their_steps() {
             &options,
         ),
         &["line 3", "`step` 0"],
-    );
-    assert_error(
-        gtd_fit::fit(
-            "step,reward,terminated\n1,1,1\n1,1,1\n".as_bytes(),
-            &options,
-        ),
-        &["count the steps from 0"],
     );
 }
 
@@ -195,9 +173,12 @@ fn accepts_a_bandit_whose_step_counts_all_rows() {
 fn never_pairs_a_truncated_row_with_the_next_episode() {
     let fit = fit_on_policy(
         "state,reward,terminated,truncated\na,1,0,0\nb,100,0,1\na,1,0,0\nb,4,1,0\n",
-        0.5,
+        0.25,
     );
-    assert_value(&fit.target, 3.0);
+    assert_eq!(
+        (fit.mean_return, fit.target.tail_share),
+        (Some(14.0), Some(0.03125))
+    );
     assert_eq!(
         (
             fit.diagnostics.rows,
@@ -208,13 +189,46 @@ fn never_pairs_a_truncated_row_with_the_next_episode() {
     );
 }
 
+/// One state pays 1 and terminates with probability ½. Half the episodes have a time limit of 1, and half of 3.
+#[test]
+fn keeps_the_rate_of_termination_under_unequal_time_limits() {
+    let [stop, go_on, cut] = ["1,1,1,0\n", "1,1,0,0\n", "1,1,0,1\n"];
+    let short = [stop, cut].concat().repeat(4);
+    let long = stop.repeat(4)
+        + &[go_on, stop].concat().repeat(2)
+        + &[go_on, go_on, stop, go_on, go_on, cut].concat();
+    let rows = (short + &long).repeat(10);
+    assert_value(
+        &fit_markov_on_policy(format!("state,reward,terminated,truncated\n{rows}"), 1.0).target,
+        2.0,
+    );
+    assert_value(
+        &fit_on_policy(format!("phi_0,reward,terminated,truncated\n{rows}"), 1.0).fixed_point,
+        2.0,
+    );
+}
+
+#[test]
+fn reports_faults_of_the_order_and_of_the_ratios_together() {
+    let log = write_chain("state,next_state,reward,terminated", shuffle)
+        .replace('\n', ",0.96\n")
+        .replacen("0.96", "rho", 1);
+    let fit = fit_csv(log, 0.5).unwrap();
+    let has_failed = |code| {
+        fit.checks
+            .iter()
+            .any(|check| check.code == code && !check.passed)
+    };
+    assert!(has_failed("row_order") && has_failed("missing_actions") && fit.theta.is_none());
+}
+
 /// One state pays 1 and terminates with probability ½, under a time limit of 2.
 #[test]
-fn drops_a_row_at_the_time_limit_whether_or_not_it_terminates() {
+fn keeps_the_rate_of_termination_at_a_time_limit() {
     for flags in ["1,1", "1,0"] {
         let episodes = format!("a,1,1,0\na,1,1,0\na,1,0,0\na,1,{flags}\na,1,0,0\na,1,0,1\n");
         let log = format!("state,reward,terminated,truncated\n{}", episodes.repeat(25));
-        assert_value(&fit_on_policy(&log, 1.0).target, 2.0);
+        assert_value(&fit_markov_on_policy(&log, 1.0).target, 2.0);
         for log in [
             log.clone(),
             log.replace("state,", "phi_0,").replace("a,1,", "1,1,"),
@@ -236,7 +250,7 @@ fn drops_a_row_at_the_time_limit_whether_or_not_it_terminates() {
 
 #[test]
 fn refuses_an_unmapped_end_flag_with_advice_that_works() {
-    let options = make_on_policy_options(0.5);
+    let options = assume_markov(make_on_policy_options(0.5));
     for header in [
         "episode,state,next_state,reward,finished",
         "state,reward,isDone",
@@ -275,7 +289,7 @@ fn refuses_an_unmapped_end_flag_with_advice_that_works() {
     );
     for log in [buffer.clone(), buffer.replace("dones", "done")] {
         assert_value(
-            &follow_advice(&log, &make_on_policy_options(0.9)).target,
+            &follow_advice(&log, &assume_markov(make_on_policy_options(0.9))).target,
             10.0,
         );
     }
@@ -305,7 +319,7 @@ fn accepts_an_unrelated_flag() {
 fn refuses_episodes_without_flags_until_their_end_is_given() {
     let (log, options) = (
         write_chain("episode,state,next_state,reward", |_| ()),
-        make_on_policy_options(0.5),
+        assume_markov(make_on_policy_options(0.5)),
     );
     assert_error(
         gtd_fit::fit(log.as_bytes(), &options),

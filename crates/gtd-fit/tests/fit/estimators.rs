@@ -5,9 +5,14 @@ use gtd_testkit::is_close;
 use rand::RngExt;
 
 use crate::{
-    assert_covers, assert_error, assert_no_value, assert_value, fit_csv, fit_on_policy, fit_with,
-    make_on_policy_options, make_rng, make_table_options, sample_csv,
+    assert_covers, assert_error, assert_no_value, assert_value, assume_markov, fit_csv,
+    fit_markov_on_policy, fit_on_policy, fit_with, make_on_policy_options, make_rng,
+    make_table_options, sample_csv,
 };
+
+fn make_markov_table_options(policy: &str, gamma: f64) -> Options {
+    assume_markov(make_table_options(policy, gamma))
+}
 
 /// Each step's reward and ratio, and whether the last terminates.
 type Episode = (Vec<(f64, f64)>, bool);
@@ -236,15 +241,19 @@ fn does_not_trust_a_constant_reward_where_the_weights_degenerate() {
         .collect();
     let log = format!("reward,rho,truncated\n{rows}");
     let fit = fit_csv(&log, 0.99).unwrap();
-    assert_no_value(&fit, "too few episodes hold the importance weights");
+    assert_no_value(&fit, "the importance weights degenerate");
     assert_covers(&fit.target, -50.0);
-    assert_value(&fit.behaviour, -100.0);
+    assert_covers(&fit.behaviour, -50.0);
+    let with_feature = log
+        .replace("-1,", "1,-1,")
+        .replace("reward", "phi_0,reward");
     assert_eq!(
-        fit_csv(log.replace("-1,", "0,"), 0.99)
-            .unwrap()
-            .target
-            .interval,
-        Some([0.0; 2])
+        fit_csv(with_feature, 0.99).unwrap().target.reason,
+        fit.target.reason
+    );
+    assert_no_value(
+        &fit_csv(log.replace("-1,", "0,"), 0.99).unwrap(),
+        "every reward in the log is 0",
     );
     // Where episodes terminate, the target policy might reach a goal that pays.
     assert_no_value(
@@ -273,12 +282,21 @@ fn detects_labels_that_are_not_markov_states() {
         "state,action,reward,terminated,behaviour_prob,target_prob\n{}",
         (0..2000).map(make_episode).collect::<String>()
     );
-    let fit = fit_csv(log, 1.0).unwrap();
+    assert_eq!(
+        fit_csv(&log, 1.0).unwrap().estimator,
+        Estimator::DoublyRobust
+    );
+    let fit = fit_with(log, &assume_markov(Options::new(1.0)));
     assert_covers(&fit.target, 0.9);
     assert_covers(&fit.fixed_point, 0.5);
     assert_eq!(
         (fit.estimator, fit.diagnostics.warnings),
-        (Estimator::DoublyRobust, vec![Warning::CoarseLabels])
+        (
+            Estimator::DoublyRobust,
+            vec![Warning::NoMarkovEstimate {
+                reason: Reason::History
+            }]
+        )
     );
 }
 
@@ -295,9 +313,8 @@ fn detects_coarse_labels_beside_a_large_tail() {
             )
         })
         .collect();
-    let fit = fit_on_policy(format!("state,next_state,reward,truncated\n{rows}"), 0.97);
-    assert_no_value(&fit, "truncated episodes");
-    assert_eq!(fit.diagnostics.warnings, [Warning::CoarseLabels]);
+    let fit = fit_markov_on_policy(format!("state,next_state,reward,truncated\n{rows}"), 0.97);
+    assert_no_value(&fit, "do not hold the whole state");
 }
 
 #[test]
@@ -307,7 +324,7 @@ fn solves_for_action_values_without_behaviour_probabilities() {
         "a,x,0,0\nb,x,4,1\na,x,2,0\nb,y,8,1\na,y,1,1\n".repeat(30)
     );
     let policy = "state,action,probability\na,x,0.5\na,y,0.5\nb,x,0.75\nb,y,0.25\n";
-    let fit = fit_with(&log, &make_table_options(policy, 0.5));
+    let fit = fit_with(&log, &make_markov_table_options(policy, 0.5));
     assert_value(&fit.target, 0.5 * (1.0 + 0.5 * 5.0) + 0.5);
     assert_value(&fit.behaviour, 3.0);
     assert_eq!(
@@ -317,7 +334,7 @@ fn solves_for_action_values_without_behaviour_probabilities() {
 
     let uncovered = fit_with(
         &log,
-        &make_table_options(&policy.replace("b,y", "b,z"), 0.5),
+        &make_markov_table_options(&policy.replace("b,y", "b,z"), 0.5),
     );
     assert_eq!(
         (
@@ -335,13 +352,13 @@ fn solves_for_action_values_without_behaviour_probabilities() {
     assert_no_value(
         &fit_with(
             &log,
-            &make_table_options(&policy.replace("a,y", "a,z"), 0.5),
+            &make_markov_table_options(&policy.replace("a,y", "a,z"), 0.5),
         ),
         "lacks its actions: `a`",
     );
     let options = Options {
         estimator: EstimatorChoice::DoublyRobust,
-        ..make_table_options(policy, 0.5)
+        ..make_markov_table_options(policy, 0.5)
     };
     assert_error(
         gtd_fit::fit(log.as_bytes(), &options),
@@ -356,7 +373,7 @@ fn refuses_action_values_that_rest_on_avoided_actions() {
         "state,action,reward,terminated\n{}",
         "edge,walk,-1,1\nedge,run,-2,1\n".repeat(200)
     );
-    let options = make_table_options(
+    let options = make_markov_table_options(
         "state,action,probability\nedge,walk,0.95\nedge,fall,0.05\n",
         0.9,
     );
@@ -413,11 +430,15 @@ fn gives_action_features_only_a_fixed_point() {
 #[test]
 fn averages_one_long_periodic_trajectory_over_all_its_states() {
     let rows: String = (0..200_000).map(|row| format!("{}\n", row % 2)).collect();
+    let make_options = |gamma| Options {
+        continuing: true,
+        ..make_on_policy_options(gamma)
+    };
     let fit = fit_with(
         format!("reward\n{rows}"),
         &Options {
             horizon: Some(401),
-            ..make_on_policy_options(1.0)
+            ..make_options(1.0)
         },
     );
     assert!(
@@ -425,7 +446,7 @@ fn averages_one_long_periodic_trajectory_over_all_its_states() {
         "{:?}",
         fit.target
     );
-    let fit = fit_on_policy(format!("reward\n{rows}"), 0.98);
+    let fit = fit_with(format!("reward\n{rows}"), &make_options(0.98));
     assert_covers(&fit.target, 25.0);
     assert!(
         (fit.target.value.unwrap() - 25.0).abs() < 0.01

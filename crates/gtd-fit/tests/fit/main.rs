@@ -1,18 +1,26 @@
 //! Fits against closed forms, exact models and plain loops.
 
+mod advice;
 mod candidates;
 mod cases;
 mod coverage;
+#[path = "../../examples/families/environments.rs"]
+mod environments;
 mod episodes;
 mod estimators;
+#[path = "../../examples/families/families.rs"]
+mod families;
 mod files;
 #[cfg(all(feature = "gzip", feature = "json-lines", feature = "parquet"))]
 mod formats;
+mod misleading_logs;
 mod online;
 mod reasons;
 mod solvers;
 #[path = "../../examples/coverage/study.rs"]
 mod study;
+#[path = "../../examples/families/table.rs"]
+mod table;
 
 use gtd_fit::{Candidate, Error, Estimate, Fit, Options, Policy, Ratios};
 
@@ -35,6 +43,18 @@ fn make_on_policy_options(gamma: f64) -> Options {
 #[track_caller]
 fn fit_on_policy(log: impl AsRef<[u8]>, gamma: f64) -> Fit {
     fit_with(log, &make_on_policy_options(gamma))
+}
+
+fn assume_markov(options: Options) -> Options {
+    Options {
+        markov: true,
+        ..options
+    }
+}
+
+#[track_caller]
+fn fit_markov_on_policy(log: impl AsRef<[u8]>, gamma: f64) -> Fit {
+    fit_with(log, &assume_markov(make_on_policy_options(gamma)))
 }
 
 fn make_table_options(policy: &str, gamma: f64) -> Options {

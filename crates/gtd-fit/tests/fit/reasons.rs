@@ -1,9 +1,8 @@
 //! A log for each reason and warning that no other test reaches.
 
-use gtd_fit::{Algorithm, Estimator, Online, Options, Reason, Warning};
-use rand::RngExt;
+use gtd_fit::{Algorithm, Online, Options, Reason, Warning};
 
-use crate::{fit_csv, fit_on_policy, fit_with, make_on_policy_options, make_rng};
+use crate::{assume_markov, fit_csv, fit_on_policy, fit_with, make_on_policy_options};
 
 /// 40 episodes of two steps, sorted by step and with no `episode` column.
 fn write_rows_by_step(header: &str) -> String {
@@ -20,7 +19,13 @@ fn refuses_to_join_rows_by_features_that_several_episodes_share() {
 
 #[test]
 fn warns_of_rows_joined_by_their_labels() {
-    let fit = fit_csv(write_rows_by_step("state,next_state"), 0.9).unwrap();
+    let log = write_rows_by_step("state,next_state");
+    assert_eq!(
+        fit_csv(&log, 0.9).unwrap().target.reason,
+        Some(Reason::AmbiguousEpisodes)
+    );
+    let fit = fit_with(log, &assume_markov(Options::new(0.9)));
+    crate::assert_value(&fit.target, 0.75 + 0.9 * 0.5);
     assert!(
         fit.diagnostics
             .warnings
@@ -36,6 +41,7 @@ fn refuses_backward_induction_over_too_long_a_horizon() {
     let policy: String = (0..1000).map(|state| format!("{state},0\n")).collect();
     let options = Options {
         horizon: Some(1_000_000),
+        markov: true,
         ..crate::make_table_options(&format!("state,action\n{policy}"), 1.0)
     };
     let log = format!("state,action,next_state,reward,truncated\n{rows}");
@@ -135,35 +141,6 @@ fn warns_of_unread_columns_in_a_log_without_states() {
     assert_eq!(fit.diagnostics.warnings, [expected]);
 }
 
-#[test]
-fn warns_of_labels_with_too_few_rows_each() {
-    let mut rng = make_rng(0);
-    let rows: String = (0..1000)
-        .map(|row| {
-            format!(
-                "{},{}\n",
-                row / 2,
-                if rng.random() { "1,1.8" } else { "0,0.2" }
-            )
-        })
-        .collect();
-    let fit = fit_csv(format!("state,reward,rho\n{rows}"), 0.0).unwrap();
-    assert_eq!(fit.estimator, Estimator::DoublyRobust);
-    assert_eq!(fit.diagnostics.warnings, [Warning::SparseLabels]);
-}
-
-#[test]
-fn warns_of_a_constant_reward() {
-    let fit = fit_on_policy(
-        format!("reward,truncated\n{}", "2,0\n2,1\n".repeat(30)),
-        0.5,
-    );
-    assert_eq!(
-        fit.diagnostics.warnings,
-        [Warning::ConstantReward { reward: 2.0 }]
-    );
-}
-
 /// The return is 1, and one constant feature has the fixed point 1/(2 − γ).
 #[test]
 fn warns_of_features_whose_fixed_point_contradicts_the_return() {
@@ -193,5 +170,28 @@ fn warns_of_a_fixed_point_outside_the_range() {
         fit.diagnostics.warnings.iter().any(is_expected),
         "{:?}",
         fit.diagnostics.warnings
+    );
+}
+
+/// Each episode's first row has the flag that belongs on the row before.
+#[test]
+fn refuses_flags_that_are_set_one_row_late() {
+    let format_row = |row: u32| {
+        format!(
+            "{},{},1,{}\n",
+            row % 50,
+            row % 50 + 1,
+            row > 0 && row.is_multiple_of(50)
+        )
+    };
+    let log = format!(
+        "state,next_state,reward,truncated\n{}",
+        (0..1000).map(format_row).collect::<String>()
+    );
+    let fit = fit_on_policy(log, 0.5);
+    assert!(
+        fit.checks
+            .iter()
+            .any(|check| check.reason == Some(Reason::LateFlags { count: 19 }))
     );
 }

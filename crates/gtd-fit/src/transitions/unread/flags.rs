@@ -114,11 +114,13 @@ impl FlagSurvey {
     }
 
     /// Whether `marked` says only what the columns that are read say already.
-    fn is_redundant(marked: &RowCounts, others: &RowCounts) -> bool {
+    fn is_redundant(&self, marked: &RowCounts, others: &RowCounts) -> bool {
         marked.rows == 0
             || marked.rows == marked.terminated && others.terminated == 0
             || marked.rows == marked.ended && others.ended == 0
-            || marked.rows == marked.starts && others.starts == 0
+            || marked.rows == marked.starts
+                && others.starts == 0
+                && (marked.rows > 1 || self.named_role == Some(FlagRole::Start))
     }
 
     fn could_be_boundary(&self, marked: &RowCounts) -> bool {
@@ -256,8 +258,8 @@ impl Survey for FlagSurvey {
 
     fn check_column(&self, summary: &LogSummary) -> Result<(), Error> {
         if !self.is_flag
-            || Self::is_redundant(&self.ones, &self.zeros)
-            || Self::is_redundant(&self.zeros, &self.ones)
+            || self.is_redundant(&self.ones, &self.zeros)
+            || self.is_redundant(&self.zeros, &self.ones)
         {
             return Ok(());
         }
@@ -271,11 +273,12 @@ impl Survey for FlagSurvey {
             .iter()
             .flat_map(|&role| self.list_remedies(role))
             .collect();
-        // Where the name and the cells agree, ignoring the column cannot be right.
-        let is_certain = is_named && has_pattern || !summary.has_known_episodes;
-        remedies.extend(
-            (!is_certain || !is_named || remedies.is_empty()).then(|| leave_unread(&self.header)),
-        );
+        // Ignoring a column that is named as an end flag, or whose name and cells agree, is hardly ever right.
+        let has_loose_name = matches!(self.named_role, Some(FlagRole::Start | FlagRole::Valid));
+        let may_be_unrelated =
+            !is_named || has_loose_name && !has_pattern && summary.has_known_episodes;
+        remedies
+            .extend((may_be_unrelated || remedies.is_empty()).then(|| leave_unread(&self.header)));
         // The opposite reading shows how implausible it is.
         let opposite = if roles.contains(&FlagRole::Continues) {
             FlagRole::Done
