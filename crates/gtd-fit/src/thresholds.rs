@@ -117,6 +117,9 @@ pub const DIVERGENCE_FACTOR: f64 = 1e6;
 
 // The Markov assumption.
 
+/// Intervals whose widths differ by less than this share are equally wide.
+pub const WIDTH_ROUNDING: f64 = 1e-6;
+
 /// Of the history test's 16 scores, Markov labels put one beyond this many standard errors in 1 log in 1,000.
 pub const MAX_HISTORY_STANDARD_ERRORS: f64 = 4.0;
 

@@ -238,6 +238,20 @@ pub fn check_estimate(
         _ => {}
     }
 
+    if let Some(range) = stated_range.filter(|_| !is_fixed_point && has_enough_rows) {
+        let separation = uncertainty
+            .compute_interval(CONTRADICTION_CONFIDENCE)
+            .compute_separation(range);
+        list.require_at_most(
+            separation,
+            0.0,
+            Both,
+            Reason::ContradictedRange {
+                value: uncertainty.value,
+            },
+        );
+    }
+
     // A stated range of one point leaves nothing unknown in the tail.
     if let Some((share, cause)) = estimate
         .tail
@@ -297,20 +311,6 @@ pub fn check_estimate(
             1.0,
             if is_markov { Both } else { Interval },
             Reason::HighLeverage,
-        );
-    }
-
-    if let Some(range) = stated_range.filter(|_| !is_fixed_point) {
-        let separation = uncertainty
-            .compute_interval(CONTRADICTION_CONFIDENCE)
-            .compute_separation(range);
-        list.require_at_most(
-            separation,
-            0.0,
-            Both,
-            Reason::ContradictedRange {
-                value: uncertainty.value,
-            },
         );
     }
 

@@ -10,6 +10,7 @@ use crate::facts::{EstimateFacts, Facts, PolicyFacts};
 use crate::options::EstimatorChoice;
 use crate::reason::Reason;
 use crate::result::{Check, Estimator};
+use crate::thresholds::WIDTH_ROUNDING;
 
 /// One estimate, and the verdict of its own checks and of those before them.
 struct Contender<'a> {
@@ -170,17 +171,19 @@ fn choose_estimate(
     let mut markov_failure = markov
         .as_ref()
         .and_then(|markov| markov.verdict.value_failure.clone());
-    let rank = |contender: &Contender<'_>| {
+    let rank = |contender: &Contender<'_>, width_factor: f64| {
         (
             contender.verdict.value_failure.is_some(),
-            contender.compute_width(facts.request.confidence),
+            width_factor * contender.compute_width(facts.request.confidence),
         )
     };
     let (estimator, mut verdict) = match (markov, doubly_robust) {
         _ if facts.request.estimator == EstimatorChoice::FixedPoint => {
             (Estimator::FixedPoint, fixed_point.verdict.clone())
         }
-        (Some(markov), Some(doubly_robust)) if rank(&doubly_robust) < rank(&markov) => {
+        (Some(markov), Some(doubly_robust))
+            if rank(&doubly_robust, 1.0 + WIDTH_ROUNDING) < rank(&markov, 1.0) =>
+        {
             (doubly_robust.estimator, doubly_robust.verdict)
         }
         (Some(contender), _) | (None, Some(contender)) => (contender.estimator, contender.verdict),
