@@ -62,6 +62,11 @@ pub enum CellFault {
     NotUtf8,
     #[error("`{}` is not a number", excerpt(.0))]
     NotNumber(String),
+    #[error(
+        "expected a number, got a value of type {type_name}: `{}`",
+        excerpt(value)
+    )]
+    WrongType { type_name: String, value: String },
     #[error("`{}` is not finite", excerpt(.0))]
     NotFinite(String),
     #[error("`{}` could have a decimal comma or a thousands separator; write numbers as 1234.5", excerpt(.0))]

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader, new_null_array};
-use arrow_schema::{ArrowError, DataType, Field, Schema};
-use gtd_table::{Column, Header};
+use arrow_cast::display::array_value_to_string;
+use arrow_schema::{ArrowError, DataType, Field, Fields, Schema};
+use gtd_table::{CellFault, Column, Header};
 
 use super::block::{
-    Block, PendingBlock, Source, choose_block_length, interleave_columns, is_run, name_elements,
-    parse_text_number,
+    Block, PendingBlock, Source, choose_block_length, explain_number, explain_text,
+    interleave_columns, is_run, name_elements, parse_text_number,
 };
 use super::error::SourceError;
 use crate::error::Error;
@@ -88,6 +89,67 @@ fn get_value_type(data_type: &DataType) -> &DataType {
     }
 }
 
+/// A timestamp or a duration is not numeric, since its count of ticks depends on the unit that its writer chose.
+fn is_numeric(data_type: &DataType) -> bool {
+    let value_type = get_value_type(data_type);
+    value_type.is_numeric() || *value_type == DataType::Boolean
+}
+
+/// The name of a type that is neither numeric nor text.
+fn name_type(data_type: &DataType) -> String {
+    let name = match data_type {
+        DataType::Date32 | DataType::Date64 => "date",
+        DataType::Time32(_) | DataType::Time64(_) => "time",
+        DataType::Timestamp(..) => "timestamp",
+        DataType::Duration(_) => "duration",
+        DataType::Interval(_) => "interval",
+        DataType::Struct(fields) if is_pandas_interval(fields) => "interval",
+        DataType::Struct(_) => "struct",
+        DataType::Map(..) => "map",
+        DataType::FixedSizeBinary(_) => "binary",
+        _ if data_type.is_binary() => "binary",
+        _ if is_list(data_type) => "list",
+        _ => return data_type.to_string(),
+    };
+    name.into()
+}
+
+/// pandas stores an interval as a struct of its two ends.
+fn is_pandas_interval(fields: &Fields) -> bool {
+    let names = fields.iter().map(|field| field.name().as_str());
+    names.eq(["left", "right"])
+}
+
+/// The elements of the list in `row`, or `None` if `array` does not hold lists.
+fn get_list(array: &dyn Array, row: usize) -> Option<ArrayRef> {
+    match array.data_type() {
+        DataType::List(_) => Some(array.as_list::<i32>().value(row)),
+        DataType::LargeList(_) => Some(array.as_list::<i64>().value(row)),
+        DataType::FixedSizeList(..) => Some(array.as_fixed_size_list().value(row)),
+        _ => None,
+    }
+}
+
+/// Why the value in `row` gave no finite number, or no label.
+fn explain_value(array: &dyn Array, row: usize) -> CellFault {
+    let cell = array.slice(row, 1);
+    let value_type = get_value_type(array.data_type());
+    if cell.logical_null_count() > 0 {
+        return explain_number(f64::NAN);
+    }
+    if is_numeric(value_type) {
+        let mut numbers = Vec::new();
+        append_numbers(&cell, &mut numbers);
+        return explain_number(numbers[0]);
+    }
+    let value = array_value_to_string(&cell, 0).unwrap_or_default();
+    if value_type.is_string() {
+        return explain_text(&value);
+    }
+    let type_name = name_type(value_type);
+    CellFault::WrongType { type_name, value }
+}
+
 fn append_numbers(array: &dyn Array, numbers: &mut Vec<f64>) {
     if get_value_type(array.data_type()).is_string() {
         let texts = cast_or_null(array, &DataType::Utf8View);
@@ -97,6 +159,9 @@ fn append_numbers(array: &dyn Array, numbers: &mut Vec<f64>) {
                 .iter()
                 .map(|text| parse_text_number(text.unwrap_or_default())),
         );
+    }
+    if !is_numeric(array.data_type()) {
+        return numbers.resize(numbers.len() + array.len(), f64::NAN);
     }
     let array = cast_or_null(array, &DataType::Float64);
     match array.as_primitive::<Float64Type>() {
@@ -230,6 +295,20 @@ impl Block for ArrowBlock {
                 element: Some((0, length)),
             } if is_run(columns, length) => flatten_lists(self.get_array(field), length),
             _ => interleave_columns(self, columns),
+        }
+    }
+
+    fn explain_cell(&self, row: usize, column: Column) -> CellFault {
+        let ColumnPath { field, element } = self.paths[column.0];
+        let array = self.get_array(field);
+        let list = get_list(array, row).filter(|_| array.is_valid(row));
+        match element.zip(list) {
+            Some(((index, length), list)) if list.len() == length => explain_value(&list, index),
+            Some(((_, length), list)) => CellFault::Rejected(format!(
+                "the list has another length, {}, than the first list's {length}",
+                list.len()
+            )),
+            None => explain_value(array, row),
         }
     }
 }

@@ -55,10 +55,8 @@ pub trait Block {
     }
 
     /// Why a cell gave no finite number, or no label.
-    fn explain_cell(&self, _row: usize, _column: Column) -> CellFault {
-        CellFault::Rejected(
-            "the value is null or not a finite number, or its list has another length".into(),
-        )
+    fn explain_cell(&self, row: usize, column: Column) -> CellFault {
+        explain_number(self.read_matrix(&[column])[row])
     }
 }
 
@@ -75,6 +73,27 @@ pub(super) fn name_elements(name: &str, length: usize) -> impl Iterator<Item = S
 /// A text cell as [`Block::read_numbers`] gives it.
 pub(super) fn parse_text_number(text: &str) -> f64 {
     gtd_table::parse_number(text.trim(), gtd_table::DecimalMark::Point).unwrap_or(f64::NAN)
+}
+
+/// Why a cell of a text column in a typed source gave no finite number, or no label.
+pub(super) fn explain_text(text: &str) -> CellFault {
+    match gtd_table::parse_number(text.trim(), gtd_table::DecimalMark::Point) {
+        Err(CellFault::NotNumber(value)) => CellFault::WrongType {
+            type_name: "text".into(),
+            value,
+        },
+        Err(fault) => fault,
+        Ok(number) => explain_number(number),
+    }
+}
+
+/// Why a cell of a numeric column gave no finite number, or no label.
+pub(super) fn explain_number(number: f64) -> CellFault {
+    if number.is_nan() {
+        CellFault::Rejected("the value is missing or NaN".into())
+    } else {
+        CellFault::NotFinite(number.to_string())
+    }
 }
 
 /// Reads `columns` one by one into a row-major matrix.

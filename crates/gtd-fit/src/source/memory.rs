@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use gtd_table::{Column, Header};
+use gtd_table::{CellFault, Column, Header};
 
 use super::block::{
-    Block, PendingBlock, Source, choose_block_length, interleave_columns, is_run, name_elements,
-    parse_text_number,
+    Block, PendingBlock, Source, choose_block_length, explain_number, explain_text,
+    interleave_columns, is_run, name_elements, parse_text_number,
 };
 use super::error::SourceError;
 use crate::error::Error;
@@ -149,6 +149,13 @@ impl Block for SliceBlock<'_> {
                 numbers[self.rows.start * width..self.rows.end * width].to_vec()
             }
             _ => interleave_columns(self, columns),
+        }
+    }
+
+    fn explain_cell(&self, row: usize, column: Column) -> CellFault {
+        match self.columns[column.0].0 {
+            Values::Texts(texts) => explain_text(texts[self.rows.start + row]),
+            _ => explain_number(self.read_matrix(&[column])[row]),
         }
     }
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use arrow_array::types::{Float64Type, Int8Type};
 use arrow_array::{
-    ArrayRef, BooleanArray, DictionaryArray, Float64Array, Int64Array, ListArray, NullArray,
-    RecordBatch, RecordBatchIterator,
+    ArrayRef, BooleanArray, Date32Array, DictionaryArray, Float64Array, Int64Array,
+    IntervalYearMonthArray, ListArray, NullArray, RecordBatch, RecordBatchIterator, StringArray,
+    StructArray, TimestampSecondArray,
 };
 use gtd_fit::source::{Arrow, Slices, Values, open_path};
 use gtd_fit::{Error, Fit, Options, fit_source};
@@ -312,5 +313,47 @@ fn damaged_files_get_errors_that_name_the_format_or_the_row() {
         ])
         .map(drop),
         &["expected 1 values in `rho`, got 0"],
+    );
+}
+
+#[test]
+fn a_column_of_another_type_in_a_numeric_role_names_its_type() {
+    let build_struct = |names: [&str; 2]| -> ArrayRef {
+        let numbers: ArrayRef = Arc::new(Float64Array::from(vec![1.0]));
+        let fields = names.map(|name| (name, numbers.clone()));
+        Arc::new(StructArray::try_from(fields.to_vec()).unwrap())
+    };
+    let columns: [(&str, ArrayRef); 7] = [
+        (
+            "type text: `high`",
+            Arc::new(StringArray::from(vec!["high"])),
+        ),
+        (
+            "type date: `1970-01-02`",
+            Arc::new(Date32Array::from(vec![1])),
+        ),
+        (
+            "type timestamp",
+            Arc::new(TimestampSecondArray::from(vec![1])),
+        ),
+        (
+            "type interval",
+            Arc::new(IntervalYearMonthArray::from(vec![1])),
+        ),
+        ("type interval", build_struct(["left", "right"])),
+        ("type struct", build_struct(["x", "y"])),
+        ("missing", Arc::new(Date32Array::from(vec![None]))),
+    ];
+    let options = make_on_policy_options(0.0);
+    for (expected, rewards) in columns {
+        let batch = RecordBatch::try_from_iter([("reward", rewards)]).unwrap();
+        let reader = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
+        let result = fit_source(&mut Arrow::new(reader).unwrap(), &options, &());
+        assert_error(result, &["row 1, column `reward`", expected]);
+    }
+    let mut slices = Slices::new([("reward", Values::Texts(&["1", "high"]))]).unwrap();
+    assert_error(
+        fit_source(&mut slices, &options, &()),
+        &["row 2", "type text: `high`"],
     );
 }
