@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod output;
 mod progress;
+mod signals;
 
 use std::process::ExitCode;
 
@@ -12,7 +13,7 @@ use clap::Parser;
 use commands::{ExitStatus, bound, compare, describe, errata, fit, merge, sample, verify};
 
 fn run_command(cli: Cli) -> anyhow::Result<ExitStatus> {
-    output::install_interrupt_handler()?;
+    signals::install_handler()?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.unwrap_or(0).into());
     pool.build_global().map_err(|error| {
         anyhow::anyhow!("cannot start the threads; try fewer --threads: {error}")

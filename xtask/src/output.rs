@@ -1,42 +1,15 @@
 //! Standard output, and files that appear whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use gtd_cli::render::format::replace_control_characters;
 use same_file::Handle;
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::NamedTempFile;
 
-/// The file being written, which an interrupt must remove.
-static PENDING_FILE: Mutex<Option<TempPath>> = Mutex::new(None);
-
-fn lock_pending_file() -> MutexGuard<'static, Option<TempPath>> {
-    PENDING_FILE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn install_interrupt_handler() -> Result<()> {
-    let handler = || {
-        let mut file = lock_pending_file();
-        *file = None;
-        std::process::exit(130);
-    };
-    match ctrlc::try_set_handler(handler) {
-        // SIGINT or SIGHUP is ignored, as under `nohup`. That choice stands, but SIGTERM still ends the process.
-        Err(ctrlc::Error::MultipleHandlers) => {
-            #[cfg(unix)]
-            {
-                let mut signals =
-                    signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])?;
-                std::thread::spawn(move || signals.forever().next().map(|_| handler()));
-            }
-            Ok(())
-        }
-        result => Ok(result?),
-    }
-}
+use crate::signals::lock_pending_file;
 
 /// Prints a line on standard error, ignoring write errors.
 pub fn print_diagnostic(line: &str) {
@@ -173,6 +146,14 @@ impl Destination {
         Ok(file)
     }
 
+    /// A temporary file that a signal removes.
+    fn create_pending_file(&self) -> io::Result<File> {
+        let mut pending_path = lock_pending_file();
+        let (file, path) = self.create_temporary_file()?.into_parts();
+        *pending_path = Some(path);
+        Ok(file)
+    }
+
     pub fn write(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let fill = |file: &mut dyn Write| {
             let mut out = BufWriter::with_capacity(1 << 16, file);
@@ -188,14 +169,22 @@ impl Destination {
                 WriteMode::Stdout => return fill(&mut io::stdout().lock()),
                 WriteMode::Stderr => return fill(&mut io::stderr().lock()),
             }
-            let mut slot = lock_pending_file();
-            let (file, path) = self.create_temporary_file()?.into_parts();
-            *slot = Some(path);
-            drop(slot);
-            let filled = fill(&mut &file).and_then(|()| file.sync_all());
-            let mut slot = lock_pending_file();
-            let path = slot.take().expect("an interrupt ends the process");
-            filled.and_then(|()| Ok(path.persist(&self.path)?))
+            let mut file = self.create_pending_file()?;
+            let mut result = fill(&mut file);
+            loop {
+                result = result.and_then(|()| file.sync_all());
+                let mut pending_path = lock_pending_file();
+                if let Some(path) = pending_path.take() {
+                    return result.and_then(|()| Ok(path.persist(&self.path)?));
+                }
+                drop(pending_path);
+                result?;
+                // A signal that the process ignores has unlinked the file, whose contents are still open.
+                let mut unlinked_file = std::mem::replace(&mut file, self.create_pending_file()?);
+                result = unlinked_file
+                    .rewind()
+                    .and_then(|()| io::copy(&mut unlinked_file, &mut file).map(drop));
+            }
         };
         replace().with_context(|| format!("cannot write {}", self.path.display()))
     }

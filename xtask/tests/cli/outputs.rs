@@ -109,34 +109,65 @@ fn a_closed_pipe_ends_quietly() {
 }
 
 #[cfg(unix)]
-#[test]
-fn an_interrupt_leaves_the_old_file_and_no_other() {
-    let directory = TestDirectory::new();
-    directory.write_file("log.csv", "kept");
-    let mut child = directory
-        .build_command("sample baird --steps 1e12 --out log.csv")
-        .spawn()
-        .unwrap();
-    let is_large = |entry: std::fs::DirEntry| entry.metadata().is_ok_and(|found| found.len() > 100);
-    while !std::fs::read_dir(&directory.0)
-        .unwrap()
-        .flatten()
-        .any(is_large)
-        && child.try_wait().unwrap().is_none()
-    {
-        std::thread::yield_now();
+mod signals {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::{Child, Command};
+
+    use nix::sys::signal::{Signal, kill};
+    use nix::unistd::Pid;
+
+    use crate::TestDirectory;
+
+    /// Starts `sample --out log.csv` with SIGHUP ignored, as under `nohup`, and sends `signal` while it is writing.
+    fn signal_while_writing(directory: &TestDirectory, row_count: &str, signal: Signal) -> Child {
+        directory.write_file("log.csv", "kept");
+        let script =
+            format!("trap '' HUP; exec \"$0\" sample baird --steps {row_count} --out log.csv");
+        let mut child = Command::new("sh")
+            .args(["-c", &script, env!("CARGO_BIN_EXE_gtd")])
+            .current_dir(&directory.0)
+            .spawn()
+            .unwrap();
+        let is_large =
+            |entry: std::fs::DirEntry| entry.metadata().is_ok_and(|found| found.len() > 100);
+        let is_writing = || {
+            std::fs::read_dir(&directory.0)
+                .unwrap()
+                .flatten()
+                .any(is_large)
+        };
+        while !is_writing() {
+            assert!(child.try_wait().unwrap().is_none());
+            std::thread::yield_now();
+        }
+        kill(Pid::from_raw(child.id() as i32), signal).unwrap();
+        child
     }
-    let signal = format!("kill -TERM {}", child.id());
-    assert!(
-        std::process::Command::new("sh")
-            .args(["-c", &signal])
-            .status()
-            .unwrap()
-            .success()
-    );
-    assert_eq!(
-        (child.wait().unwrap().code(), directory.count_files()),
-        (Some(130), 1)
-    );
-    assert_eq!(directory.read_file("log.csv"), "kept");
+
+    #[test]
+    fn the_command_dies_by_the_signal_and_leaves_only_the_old_file() {
+        // A background job of a script inherits an ignored SIGINT, and the command keeps that choice.
+        let probe = Command::new("sh").args(["-c", "kill -INT $$"]).status();
+        let is_sigint_fatal = !probe.unwrap().success();
+        let signals = is_sigint_fatal.then_some(Signal::SIGINT);
+        for signal in signals.into_iter().chain([Signal::SIGTERM]) {
+            let directory = TestDirectory::new();
+            let status = signal_while_writing(&directory, "1e12", signal).wait();
+            assert_eq!(status.unwrap().signal(), Some(signal as i32));
+            assert_eq!(directory.count_files(), 1);
+            assert_eq!(directory.read_file("log.csv"), "kept");
+        }
+    }
+
+    #[test]
+    fn an_ignored_signal_loses_no_output() {
+        let directory = TestDirectory::new();
+        let status = signal_while_writing(&directory, "3e5", Signal::SIGHUP).wait();
+        assert!(status.unwrap().success());
+        assert_eq!(directory.count_files(), 1);
+        assert!(
+            directory.read_file("log.csv")
+                == directory.capture_stdout("sample baird --steps 3e5", 0)
+        );
+    }
 }
