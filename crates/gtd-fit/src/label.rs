@@ -1,5 +1,6 @@
 //! Labels of states, actions and episodes, in one canonical form for every source.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -8,6 +9,7 @@ use rustc_hash::FxHashMap;
 use string_interner::{DefaultStringInterner, Symbol};
 
 /// A label. `7` and `7.0` are one integer, since a data frame writes a column with blanks as floats; `07` is text.
+/// Each format spells a boolean in its own way, so true and false are 1 and 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Label<'a> {
     Integer(i64),
@@ -17,19 +19,13 @@ pub enum Label<'a> {
 impl<'a> Label<'a> {
     pub fn parse(text: &'a str) -> Self {
         let whole = match text.split_once('.') {
-            // numpy's `savetxt` writes 7 as 7.000000000000000000e+00.
-            Some((_, fraction))
-                if fraction.contains("e+")
-                    && let Ok(number) = text.parse::<f64>()
-                    && number as i32 as f64 == number =>
-            {
-                return Self::Integer(number as i64);
-            }
             Some((whole, fraction))
                 if !fraction.is_empty() && fraction.bytes().all(|byte| byte == b'0') =>
             {
                 whole
             }
+            None if text.eq_ignore_ascii_case("true") => return Self::Integer(1),
+            None if text.eq_ignore_ascii_case("false") => return Self::Integer(0),
             _ => text,
         };
         let is_canonical = whole == "0"
@@ -63,6 +59,49 @@ impl Display for Label<'_> {
     }
 }
 
+/// The number in `text`, if a program wrote it in scientific notation, as in `1e-05` or `7.000000e+00`.
+///
+/// Writers differ in when and how they use an exponent. A hexadecimal id such as `12e345` has no sign, and stays text.
+fn parse_scientific_notation(text: &str) -> Option<f64> {
+    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let [b'0'..=b'9', b'.' | b'e' | b'E', ..] = digits else {
+        return None;
+    };
+    let has_signed_exponent = digits.contains(&b'+') || digits.contains(&b'-');
+    let number: f64 = has_signed_exponent.then(|| text.parse().ok())??;
+    number.is_finite().then_some(number)
+}
+
+/// The text of a binary label: the bytes themselves if they read back as the same label, or else Python's notation.
+///
+/// ```
+/// use gtd_fit::source::format_binary_label;
+/// assert_eq!(format_binary_label(b"left"), "left");
+/// assert_eq!(format_binary_label(b"\x01\x09"), r"b'\x01\t'");
+/// ```
+pub fn format_binary_label(bytes: &[u8]) -> Cow<'_, str> {
+    let is_verbatim = |text: &&str| {
+        let is_canonical = match Label::parse(text) {
+            Label::Integer(integer) => integer.to_string() == *text,
+            Label::Text(_) => !is_missing_marker(text) && parse_scientific_notation(text).is_none(),
+        };
+        is_canonical
+            && text.trim() == *text
+            && !text.starts_with("b'")
+            && !text.contains(char::is_control)
+    };
+    match str::from_utf8(bytes).ok().filter(is_verbatim) {
+        Some(text) => text.into(),
+        None => format!("b'{}'", bytes.escape_ascii()).into(),
+    }
+}
+
+/// The text of a label that is a list, as Python prints a tuple.
+#[cfg(any(feature = "arrow", feature = "json-lines"))]
+pub fn format_tuple_label(elements: impl Iterator<Item = String>) -> String {
+    format!("({})", elements.collect::<Vec<_>>().join(", "))
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Entry {
     Missing,
@@ -93,8 +132,18 @@ impl Labels {
 
     /// Appends a label that is stored as a float. NaN is a missing label.
     pub fn push_number(&mut self, number: f64) {
-        if number as i64 as f64 == number {
+        // The cast saturates, so 2⁶³ would pass for `i64::MAX`.
+        if number as i64 as f64 == number && number < i64::MAX as f64 {
             self.push_integer(number as i64)
+        } else {
+            self.push_text(&number.to_string())
+        }
+    }
+
+    /// Appends a label that is stored as a single-precision float, in the shortest spelling that identifies it.
+    pub fn push_float32(&mut self, number: f32) {
+        if number.fract() == 0.0 && number.abs() <= (1 << f32::MANTISSA_DIGITS) as f32 {
+            self.push_number(number.into())
         } else {
             self.push_text(&number.to_string())
         }
@@ -105,6 +154,9 @@ impl Labels {
         let entry = match Label::parse(text.trim()) {
             Label::Integer(integer) => Entry::Integer(integer),
             Label::Text(text) if text.is_empty() || is_missing_marker(text) => Entry::Missing,
+            Label::Text(text) if let Some(number) = parse_scientific_notation(text) => {
+                return self.push_number(number);
+            }
             Label::Text(text) => {
                 let start = self.text.len() as u32;
                 self.text.push_str(text);

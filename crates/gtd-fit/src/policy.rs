@@ -6,7 +6,7 @@ use std::io::Read;
 use gtd_table::{Table, get_sum_tolerance};
 
 use crate::error::Error;
-use crate::label::{Label, LabelIndex};
+use crate::label::{Label, LabelIndex, Labels};
 
 /// Typed probabilities may have this few decimals, as in three times 0.33.
 const MIN_DECIMAL_COUNT: i32 = 2;
@@ -36,6 +36,9 @@ impl Policy {
                         probability_column.unwrap_or(action),
                         format!("{probability} is not between 0 and 1"),
                     ),
+                    EntryFault::MissingLabel => {
+                        row.error(action, "the state or the action is missing")
+                    }
                     EntryFault::Repeated => {
                         row.error(action, "this state and action are listed twice")
                     }
@@ -63,7 +66,7 @@ impl Policy {
                 .map_err(|_| Error::InvalidOption {
                     name: "a target policy's entry",
                     value: format!("({state}, {action}, {probability})"),
-                    expected: "listed once, with a probability between 0 and 1",
+                    expected: "listed once, with a state, an action and a probability between 0 and 1",
                 })?;
         }
         policy.normalise()
@@ -73,10 +76,8 @@ impl Policy {
         if !(0.0..=1.0).contains(&probability) {
             return Err(EntryFault::OutOfRange);
         }
-        let state = self.states.get_or_insert(fold_boolean(Label::parse(state))) as usize;
-        let action = self
-            .actions
-            .get_or_insert(fold_boolean(Label::parse(action)));
+        let state = insert_label(&mut self.states, state)? as usize;
+        let action = insert_label(&mut self.actions, action)?;
         self.distributions
             .resize(self.states.get_count(), Vec::new());
         let distribution = &mut self.distributions[state];
@@ -107,7 +108,7 @@ impl Policy {
 
     fn find_distribution(&self, state: Label<'_>) -> Option<&[(u32, f64)]> {
         self.states
-            .find_index(fold_boolean(state))
+            .find_index(state)
             .map(|state| self.distributions[state as usize].as_slice())
     }
 
@@ -121,7 +122,7 @@ impl Policy {
         };
         Some(
             self.actions
-                .find_index(fold_boolean(action))
+                .find_index(action)
                 .and_then(find_entry)
                 .map_or(0.0, |index| distribution[index].1),
         )
@@ -135,7 +136,7 @@ impl Policy {
     ) -> impl Iterator<Item = (Label<'_>, f64)> + use<'_> {
         let excluded: HashSet<_> = excluded
             .iter()
-            .filter_map(|&action| self.actions.find_index(fold_boolean(action)))
+            .filter_map(|&action| self.actions.find_index(action))
             .collect();
         let entries = self
             .find_distribution(state)
@@ -146,16 +147,16 @@ impl Policy {
     }
 }
 
-/// Each format spells a boolean column in its own way, so a table lists true and false as 1 and 0.
-fn fold_boolean(label: Label<'_>) -> Label<'_> {
-    match label {
-        Label::Text(text) if text.eq_ignore_ascii_case("true") => Label::Integer(1),
-        Label::Text(text) if text.eq_ignore_ascii_case("false") => Label::Integer(0),
-        label => label,
-    }
+/// The index of the label `text`, which is spelled as a log's label is.
+fn insert_label(index: &mut LabelIndex, text: &str) -> Result<u32, EntryFault> {
+    let mut labels = Labels::default();
+    labels.push_text(text);
+    let label = labels.iter().next().flatten();
+    Ok(index.get_or_insert(label.ok_or(EntryFault::MissingLabel)?))
 }
 
 enum EntryFault {
+    MissingLabel,
     OutOfRange,
     Repeated,
 }

@@ -14,11 +14,19 @@ pub enum DecimalMark {
     Either,
 }
 
-/// Whether `text` is how R, pandas, SQL or a spreadsheet writes a missing value.
+/// Whether `text` is how R, pandas, SQL, Hive or a spreadsheet writes a missing value.
 pub fn is_missing_marker(text: &str) -> bool {
     matches!(
         text,
-        "NA" | "N/A" | "#N/A" | "<NA>" | "NaN" | "nan" | "NULL" | "null"
+        "NA" | "N/A"
+            | "#N/A"
+            | "<NA>"
+            | "NaN"
+            | "nan"
+            | "NaT"
+            | "NULL"
+            | "null"
+            | "__HIVE_DEFAULT_PARTITION__"
     )
 }
 
@@ -51,8 +59,9 @@ pub(crate) fn detect_decimal_mark(text: &str) -> Option<DecimalMark> {
     (is_fraction && !has_thousands_form(text, separator)).then_some(mark)
 }
 
-/// The finite number in `text`. True and false count as 1 and 0.
+/// The finite number in `text`. True and yes count as 1, and false and no as 0.
 pub fn parse_number(text: &str, mark: DecimalMark) -> Result<f64, CellFault> {
+    let is_word = |word| text.eq_ignore_ascii_case(word);
     let is_ambiguous = match mark {
         DecimalMark::Point => has_thousands_form(text, ','),
         DecimalMark::Comma => has_thousands_form(text, '.'),
@@ -65,8 +74,8 @@ pub fn parse_number(text: &str, mark: DecimalMark) -> Result<f64, CellFault> {
         _ if is_ambiguous => Err(CellFault::AmbiguousSeparator(text.into())),
         Ok(number) if number.is_finite() => Ok(number),
         Ok(_) => Err(CellFault::NotFinite(text.into())),
-        Err(_) if text.eq_ignore_ascii_case("true") => Ok(1.0),
-        Err(_) if text.eq_ignore_ascii_case("false") => Ok(0.0),
+        Err(_) if is_word("true") || is_word("yes") => Ok(1.0),
+        Err(_) if is_word("false") || is_word("no") => Ok(0.0),
         Err(_) if text.is_empty() => Err(CellFault::Empty),
         Err(_) if is_missing_marker(text) => Err(CellFault::MissingMarker(text.into())),
         Err(_) if text.replace([',', '.'], "").parse::<f64>().is_ok() => {

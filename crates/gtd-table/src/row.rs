@@ -57,7 +57,7 @@ impl Row<'_> {
         }
     }
 
-    /// The cell as true or false: the words in any letter case, or 1 and 0.
+    /// The cell as true or false: those words or yes and no in any letter case, or 1 and 0.
     pub fn flag(&self, column: Column) -> Result<bool, Error> {
         match self.grid.get_number(self.index, column) {
             0.0 => Ok(false),

@@ -66,7 +66,7 @@ pub(super) fn choose_block_length(column_count: usize) -> usize {
 }
 
 /// The names under which the header lists a list column's elements.
-pub(super) fn name_elements(name: &str, length: usize) -> impl Iterator<Item = String> {
+pub fn name_elements(name: &str, length: usize) -> impl Iterator<Item = String> {
     (0..length).map(move |index| format!("{name}_{index}"))
 }
 
@@ -82,6 +82,7 @@ pub(super) fn explain_text(text: &str) -> CellFault {
             type_name: "text".into(),
             value,
         },
+        Err(CellFault::Empty) => CellFault::Rejected("the value is missing or empty".into()),
         Err(fault) => fault,
         Ok(number) => explain_number(number),
     }

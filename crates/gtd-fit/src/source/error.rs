@@ -21,15 +21,41 @@ pub enum SourceError {
     },
     #[error("Parquet cannot be read from a pipe or through gzip; give the path of the file itself")]
     ParquetStream,
-    #[error("the directory has no Parquet, CSV or JSON Lines file")]
+    #[error(
+        "the file is {format}, which is not supported; convert it to CSV or JSON Lines, plain or gzipped, or to Parquet"
+    )]
+    UnsupportedFormat { format: &'static str },
+    #[error(
+        "the file uses a Parquet feature that is not supported; write it again with the default settings: {detail}"
+    )]
+    UnsupportedParquet { detail: String },
+    #[error("the Arrow stream cannot be read: {detail}")]
+    ArrowStream { detail: String },
+    #[error(
+        "the directory belongs to a {format} table, whose files may hold deleted rows; read the table with its own \
+         library, and write the rows to Parquet"
+    )]
+    TransactionalTable { format: &'static str },
+    #[error(
+        "pandas stored the index `{}` as a range of {index_length} values, but the table has {row_count} rows; call \
+         `reset_index()` on the frame before converting or writing it",
+        excerpt(name)
+    )]
+    StaleRangeIndex {
+        name: String,
+        index_length: u64,
+        row_count: u64,
+    },
+    #[error("the directory has no Parquet, CSV or JSON Lines file with rows")]
     EmptyDirectory,
     #[error(
-        "the column `{}` is not in the directory's first part; every part must have the same columns",
+        "the column `{}` is not in the directory's first part; every part must have the same columns, and \
+         a file that is not a part must be moved or have a name that starts with `_`",
         excerpt(name)
     )]
     UnexpectedColumn { name: String },
     #[error(
-        "line {line}: the flag `{}` is absent from the first lines; write it on every line",
+        "line {line}: the key `{}` is absent from the first lines; write it on every line",
         excerpt(name)
     )]
     LateFlag { line: u64, name: String },

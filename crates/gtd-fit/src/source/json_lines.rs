@@ -10,17 +10,16 @@ use gtd_table::{DecimalMark, Grid, Header, MAX_LINE_BYTES};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::block::{PendingBlock, Source, name_elements};
+use super::block::{PendingBlock, Source, name_elements, parse_text_number};
 use super::error::SourceError;
+use super::json_value::{Text, parse_list, quote_non_finite_tokens, to_cell, to_label_cell};
+use super::roles::ColumnRoles;
 use crate::error::Error;
 
 const CHUNK_BYTES: u64 = 192 << 10;
 
 /// An object's members in order, with their values unparsed.
 struct Members<'a>(Vec<(Text<'a>, &'a RawValue)>);
-
-#[derive(serde::Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -50,6 +49,13 @@ struct Chunk {
 }
 
 impl Chunk {
+    fn into_valid_json(self) -> Self {
+        Self {
+            bytes: quote_non_finite_tokens(self.bytes),
+            ..self
+        }
+    }
+
     /// Each object with its line.
     fn parse_objects(&self) -> impl Iterator<Item = Result<(u64, Members<'_>), Error>> {
         let lines = (self.first_line..).zip(self.bytes.split(|&byte| byte == b'\n'));
@@ -71,85 +77,83 @@ impl Chunk {
     }
 }
 
-fn parse_list(value: &RawValue) -> Option<Vec<&RawValue>> {
-    value
-        .get()
-        .starts_with('[')
-        .then(|| serde_json::from_str(value.get()).ok())?
-}
-
-/// A scalar as a CSV cell would hold it.
-fn to_cell(value: &RawValue) -> Cow<'_, str> {
-    match value.get() {
-        "null" => "".into(),
-        text if text.starts_with('"') => {
-            serde_json::from_str::<Text<'_>>(text).map_or(text.into(), |text| text.0)
-        }
-        text => text.into(),
-    }
+/// The columns that a key fills.
+enum KeyColumns {
+    Scalar(usize),
+    Label(usize),
+    Vector(Range<usize>),
 }
 
 /// Which columns each key fills. The first chunk decides it.
 struct Layout {
-    /// A key's columns, and whether it is a list.
-    keys: HashMap<String, (Range<usize>, bool)>,
+    keys: HashMap<String, KeyColumns>,
     decimal_marks: Arc<[DecimalMark]>,
+    roles: ColumnRoles,
 }
 
 impl Layout {
-    fn infer(chunk: &Chunk) -> Result<(Self, Header), Error> {
-        let (mut keys, mut names) = (HashMap::new(), Vec::new());
+    fn infer(chunk: &Chunk, roles: ColumnRoles) -> Result<(Self, Header), Error> {
+        let mut keys = HashMap::new();
+        let mut names = Vec::new();
         for object in chunk.parse_objects() {
             for (Text(key), value) in object?.1.0 {
-                if keys.contains_key(&*key) || value.get() == "null" {
+                // Neither null nor an empty list shows how many columns the key fills.
+                if keys.contains_key(&*key) || matches!(value.get(), "null" | "[]") {
                     continue;
                 }
-                let (start, list) = (names.len(), parse_list(value));
-                match &list {
-                    Some(list) => names.extend(name_elements(&key, list.len())),
-                    None => names.push(key.to_string()),
-                }
-                keys.insert(key.into_owned(), (start..names.len(), list.is_some()));
+                let start = names.len();
+                let columns = if roles.is_label(&key) {
+                    names.push(key.to_string());
+                    KeyColumns::Label(start)
+                } else if let Some(list) = parse_list(value) {
+                    names.extend(name_elements(&key, list.len()));
+                    KeyColumns::Vector(start..names.len())
+                } else {
+                    names.push(key.to_string());
+                    KeyColumns::Scalar(start)
+                };
+                keys.insert(key.into_owned(), columns);
             }
         }
         if names.is_empty() {
             return Err(Error::NoRows);
         }
-        Ok((
-            Self {
-                keys,
-                decimal_marks: vec![DecimalMark::Point; names.len()].into(),
-            },
-            Header::new(names),
-        ))
+        let layout = Self {
+            keys,
+            decimal_marks: vec![DecimalMark::Point; names.len()].into(),
+            roles,
+        };
+        Ok((layout, Header::new(names)))
+    }
+
+    /// Refuses a key that the first chunk lacks, if ignoring it could change the result. A flag that is set, in any
+    /// spelling, may end an episode.
+    fn check_late_key(&self, line: u64, key: &str, value: &RawValue) -> Result<(), Error> {
+        let cell = to_cell(value);
+        if parse_text_number(&cell) == 1.0 || !cell.is_empty() && self.roles.is_significant(key) {
+            let name = key.into();
+            return Err(Error::Source(SourceError::LateFlag { line, name }));
+        }
+        Ok(())
     }
 
     fn parse_chunk(&self, chunk: &Chunk) -> Result<Grid, Error> {
         let mut grid = Grid::new(self.decimal_marks.clone());
         for object in chunk.parse_objects() {
-            let ((line, members), mut cells) =
-                (object?, vec![Cow::Borrowed(""); self.decimal_marks.len()]);
+            let (line, members) = object?;
+            let mut cells = vec![Cow::Borrowed(""); self.decimal_marks.len()];
             for (Text(key), value) in members.0 {
                 match self.keys.get(&*key) {
-                    Some((columns, false)) => cells[columns.start] = to_cell(value),
+                    Some(&KeyColumns::Scalar(column)) => cells[column] = to_cell(value),
+                    Some(&KeyColumns::Label(column)) => cells[column] = to_label_cell(value),
                     // A list of another length leaves its cells empty, which is an error wherever they are read.
-                    Some((columns, true)) => {
-                        let list = parse_list(value)
-                            .filter(|list| list.len() == columns.len())
-                            .unwrap_or_default();
-                        cells[columns.clone()]
-                            .iter_mut()
-                            .zip(list)
-                            .for_each(|(cell, value)| *cell = to_cell(value));
+                    Some(KeyColumns::Vector(columns)) => {
+                        let list = parse_list(value).filter(|list| list.len() == columns.len());
+                        for (column, element) in columns.clone().zip(list.unwrap_or_default()) {
+                            cells[column] = to_cell(element);
+                        }
                     }
-                    // Ignoring it could join two episodes.
-                    None if value.get() == "true" => {
-                        return Err(Error::Source(SourceError::LateFlag {
-                            line,
-                            name: key.into_owned(),
-                        }));
-                    }
-                    None => {}
+                    None => self.check_late_key(line, &key, value)?,
                 }
             }
             grid.push_row(line, cells.iter().map(|cell| cell.as_bytes()));
@@ -187,10 +191,11 @@ fn read_chunk(reader: &mut impl BufRead, next_line: &mut u64) -> Result<Chunk, E
 }
 
 impl<R: Read> JsonLines<R> {
-    pub fn new(reader: R) -> Result<Self, Error> {
-        let (mut reader, mut next_line) = (BufReader::new(reader), 1);
-        let chunk = read_chunk(&mut reader, &mut next_line)?;
-        let (layout, header) = Layout::infer(&chunk)?;
+    pub fn new(reader: R, roles: ColumnRoles) -> Result<Self, Error> {
+        let mut reader = BufReader::new(reader);
+        let mut next_line = 1;
+        let chunk = read_chunk(&mut reader, &mut next_line)?.into_valid_json();
+        let (layout, header) = Layout::infer(&chunk, roles)?;
         Ok(Self {
             reader,
             next_line,
@@ -213,7 +218,7 @@ impl<'a, R: Read + Send> Source<'a> for JsonLines<R> {
             .map_or_else(|| read_chunk(&mut self.reader, &mut self.next_line), Ok)?;
         let layout = self.layout.clone();
         Ok((!chunk.bytes.is_empty()).then(|| -> PendingBlock<'a> {
-            Box::new(move || Ok(Box::new(layout.parse_chunk(&chunk)?)))
+            Box::new(move || Ok(Box::new(layout.parse_chunk(&chunk.into_valid_json())?)))
         }))
     }
 }

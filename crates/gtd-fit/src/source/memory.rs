@@ -18,12 +18,21 @@ use crate::label::Labels;
 pub enum Values<'a> {
     /// A number for each row.
     Numbers(&'a [f64]),
+    /// A single-precision number for each row. As a label it has its own shortest spelling, such as `0.1`.
+    Floats32(&'a [f32]),
     /// An integer for each row.
     Integers(&'a [i64]),
     /// A flag for each row.
     Flags(&'a [bool]),
     /// A label for each row.
     Texts(&'a [&'a str]),
+    /// A label for each row, which spells a value of a type that is never a number, such as a date.
+    Objects {
+        /// The labels. Empty text is a missing value.
+        texts: &'a [&'a str],
+        /// What an error calls the type.
+        type_name: &'a str,
+    },
     /// `width` numbers for each row, row after row. Under the name `phi` they are `phi_0`, `phi_1` and so on.
     Matrix {
         /// The numbers.
@@ -38,9 +47,10 @@ impl Values<'_> {
     fn get_shape(&self) -> (usize, usize) {
         match *self {
             Self::Numbers(numbers) => (numbers.len(), 1),
+            Self::Floats32(numbers) => (numbers.len(), 1),
             Self::Integers(integers) => (integers.len(), 1),
             Self::Flags(flags) => (flags.len(), 1),
-            Self::Texts(texts) => (texts.len(), 1),
+            Self::Texts(texts) | Self::Objects { texts, .. } => (texts.len(), 1),
             Self::Matrix { numbers, width } => (numbers.len(), width),
         }
     }
@@ -112,8 +122,13 @@ impl Block for SliceBlock<'_> {
     }
 
     fn read_numbers(&self, column: Column, output: &mut Vec<f64>) {
-        let ((values, index), rows) = (self.columns[column.0], self.rows.clone());
+        let (values, index) = self.columns[column.0];
+        let rows = self.rows.clone();
         match values {
+            Values::Floats32(numbers) => {
+                output.extend(numbers[rows].iter().copied().map(f64::from))
+            }
+            Values::Objects { .. } => output.extend(rows.map(|_| f64::NAN)),
             Values::Numbers(numbers) => output.extend_from_slice(&numbers[rows]),
             Values::Integers(integers) => {
                 output.extend(integers[rows].iter().map(|&integer| integer as f64))
@@ -133,7 +148,10 @@ impl Block for SliceBlock<'_> {
             (Values::Integers(integers), rows) => integers[rows]
                 .iter()
                 .for_each(|&integer| labels.push_integer(integer)),
-            (Values::Texts(texts), rows) => {
+            (Values::Floats32(numbers), rows) => numbers[rows]
+                .iter()
+                .for_each(|&number| labels.push_float32(number)),
+            (Values::Texts(texts) | Values::Objects { texts, .. }, rows) => {
                 texts[rows].iter().for_each(|text| labels.push_text(text))
             }
             _ => self
@@ -155,6 +173,12 @@ impl Block for SliceBlock<'_> {
     fn explain_cell(&self, row: usize, column: Column) -> CellFault {
         match self.columns[column.0].0 {
             Values::Texts(texts) => explain_text(texts[self.rows.start + row]),
+            Values::Objects { texts, type_name } if !texts[self.rows.start + row].is_empty() => {
+                CellFault::WrongType {
+                    type_name: type_name.into(),
+                    value: texts[self.rows.start + row].into(),
+                }
+            }
             _ => explain_number(self.read_matrix(&[column])[row]),
         }
     }

@@ -46,6 +46,10 @@ fn logs_as_people_save_them_give_the_same_result() {
             clean.replace("true", "1.0").replace("false", "0"),
         ),
         (
+            "words as flags",
+            clean.replace("true", "Yes").replace("false", "no"),
+        ),
+        (
             "pandas' index",
             map_lines(&|index, line| {
                 format!(

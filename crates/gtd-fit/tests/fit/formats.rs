@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use arrow_array::types::{Float64Type, Int8Type};
 use arrow_array::{
-    ArrayRef, BooleanArray, Date32Array, DictionaryArray, Float64Array, Int64Array,
-    IntervalYearMonthArray, ListArray, NullArray, RecordBatch, RecordBatchIterator, StringArray,
-    StructArray, TimestampSecondArray,
+    ArrayRef, BinaryArray, BooleanArray, Date32Array, DictionaryArray, Float32Array, Float64Array,
+    Int64Array, IntervalYearMonthArray, ListArray, NullArray, RecordBatch, RecordBatchIterator,
+    StringArray, StructArray, TimestampSecondArray, UInt64Array,
 };
 use gtd_fit::source::{Arrow, Slices, Values, open_path};
 use gtd_fit::{Error, Fit, Options, fit_source};
@@ -18,7 +18,10 @@ use parquet::file::properties::WriterProperties;
 use rand::RngExt;
 
 use crate::solvers::{Row, sample_dense_rows, write_rows};
-use crate::{assert_error, assert_value, fit_csv, make_on_policy_options, make_rng, map_columns};
+use crate::{
+    assert_error, assert_value, fit_csv, make_on_policy_options, make_rng, make_table_options,
+    map_columns,
+};
 
 fn build_batch(rows: &[Row]) -> RecordBatch {
     let build_lists = |get_list: fn(&Row) -> Option<&Vec<f64>>| -> ArrayRef {
@@ -177,6 +180,29 @@ fn every_format_gives_the_same_bits() {
             "zstd",
             fit_file(
                 encode_parquet(&batch, Compression::ZSTD(Default::default())),
+                &options,
+            ),
+        ),
+        (
+            "lz4",
+            fit_file(encode_parquet(&batch, Compression::LZ4_RAW), &options),
+        ),
+        (
+            "brotli",
+            fit_file(
+                encode_parquet(&batch, Compression::BROTLI(Default::default())),
+                &options,
+            ),
+        ),
+        (
+            "padded gzip",
+            fit_file(
+                [
+                    compress(&csv[..999]),
+                    compress(&csv[999..]),
+                    vec![0; 70_000],
+                ]
+                .concat(),
                 &options,
             ),
         ),
@@ -356,4 +382,166 @@ fn a_column_of_another_type_in_a_numeric_role_names_its_type() {
         fit_source(&mut slices, &options, &()),
         &["row 2", "type text: `high`"],
     );
+}
+
+/// The options of a log whose value is its mean reward.
+fn make_mean_options() -> Options {
+    make_on_policy_options(0.0)
+}
+
+fn fit_parts(parts: &[(&str, &[u8])], options: &Options) -> Result<Fit, Error> {
+    let directory = tempfile::tempdir().unwrap();
+    for (name, bytes) in parts {
+        let path = directory.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
+    }
+    fit_path(directory.path(), options)
+}
+
+#[test]
+fn every_part_that_is_not_hidden_is_read_or_refused() {
+    let rewards: ArrayRef = Arc::new(Float64Array::from(vec![8.0]));
+    let batch = RecordBatch::try_from_iter([("reward", rewards)]).unwrap();
+    let parquet = encode_parquet(&batch, Compression::SNAPPY);
+    let empty_parquet = encode_parquet(&build_batch(&[]), Compression::SNAPPY);
+    let parts: [(&str, &[u8]); 9] = [
+        ("a-empty.json", b""),
+        ("a-empty.parquet", &empty_parquet),
+        ("b.parquet.gzip", &parquet),
+        ("log.csv", b"reward\n1\n"),
+        ("log.csv.1", b"reward,__index_level_0__\n2,7\n"),
+        ("log.csv.2", b",reward\n0,4\n"),
+        ("log.json.gz", &compress("")),
+        ("_SUCCESS", b"not a log"),
+        (".log.csv.crc", b"not a log"),
+    ];
+    let options = make_mean_options();
+    assert_value(&fit_parts(&parts, &options).unwrap().target, 15.0 / 4.0);
+    let refused_parts: [(&str, &[u8], &str); 5] = [
+        (
+            "log.csv.bz2",
+            b"BZh91AY&SY",
+            "log.csv.bz2: the file is compressed with bzip2",
+        ),
+        (
+            "README.md",
+            b"# The logs\n",
+            "README.md: no column is named `reward`",
+        ),
+        (
+            "notes.txt",
+            b"the logs\n",
+            "notes.txt: the column `the_logs`",
+        ),
+        ("z.parquet", b"", "z.parquet: the file is empty"),
+        ("_delta_log/0.json", b"{}", "Delta Lake"),
+    ];
+    for (name, bytes, expected) in refused_parts {
+        let all_parts = [parts.as_slice(), &[(name, bytes)]].concat();
+        assert_error(fit_parts(&all_parts, &options), &[expected]);
+    }
+}
+
+#[test]
+fn partition_names_are_percent_decoded_and_may_mark_a_missing_value() {
+    let options = make_table_options("state,action\na/b,go left\n", 0.0);
+    let rows = "reward,behaviour_prob\n3,1\n3,1\n".as_bytes();
+    let fit = fit_parts(&[("state=a%2Fb/action=go%20left/0.csv", rows)], &options);
+    assert_value(&fit.unwrap().target, 3.0);
+    let name = "state=__HIVE_DEFAULT_PARTITION__/action=go%20left/0.csv";
+    assert_error(
+        fit_parts(&[(name, rows)], &options),
+        &["`state`", "missing value"],
+    );
+}
+
+#[test]
+fn a_late_json_key_is_refused_if_it_could_change_the_result() {
+    let first_lines = "{\"reward\": 1, \"terminated\": false}\n".repeat(6_000);
+    let fit_with_last_member = |member: &str| {
+        let last_line = format!("{{\"reward\": 1, \"terminated\": true, {member}}}\n");
+        fit_file(first_lines.clone() + &last_line, &make_mean_options())
+    };
+    for value in ["true", "1", "1.0", "\"yes\""] {
+        let result = fit_with_last_member(&format!("\"truncated\": {value}"));
+        assert_error(result, &["line 6001", "`truncated`"]);
+    }
+    assert_error(fit_with_last_member("\"episode\": 7"), &["`episode`"]);
+    assert_value(&fit_with_last_member("\"note\": 7").unwrap().target, 1.0);
+}
+
+#[test]
+fn json_lines_may_have_the_non_finite_tokens_of_python() {
+    let log = r#"{"reward": 2, "behaviour_prob": 0.5, "target_log_prob": 0, "note": "\"NaN", "loss": [NaN]}
+        {"reward": 9, "behaviour_prob": 0.5, "target_log_prob": -Infinity, "note": "\\", "loss": [Infinity]}
+    "#;
+    let options = Options::new(0.0);
+    assert_value(&fit_file(log.repeat(100), &options).unwrap().target, 2.0);
+    assert_error(
+        fit_file(log.replace('9', "NaN"), &options),
+        &["line 2, column `reward`", "not finite"],
+    );
+}
+
+#[test]
+fn a_valid_file_in_an_unsupported_format_is_not_called_damaged() {
+    let files: [(&[u8], &str); 4] = [
+        (b"[\n  {\"reward\": 1}\n]", "one JSON array"),
+        (b"{\n  \"reward\": [1]\n}", "indented JSON"),
+        (b"ARROW1\0\0", "Feather"),
+        (b"\x28\xb5\x2f\xfd\0", "zstd"),
+    ];
+    for (bytes, format) in files {
+        assert_error(
+            fit_file(bytes, &make_mean_options()),
+            &[format, "not supported"],
+        );
+    }
+}
+
+#[test]
+fn a_label_has_one_spelling_in_a_log_and_in_its_policy() {
+    let lists = [[0, 1], [1, 0]].map(|list| Some(list.map(Some)));
+    let columns: [(ArrayRef, [&str; 2]); 7] = [
+        (Arc::new(Float32Array::from(vec![0.1, 0.3])), ["0.1", "0.3"]),
+        (
+            Arc::new(Float64Array::from(vec![1e-5, 0.1])),
+            ["1e-05", "1.000000000000000056e-01"],
+        ),
+        (
+            Arc::new(UInt64Array::from(vec![1 << 63, u64::MAX])),
+            ["9223372036854775808", "18446744073709551615"],
+        ),
+        (
+            Arc::new(BooleanArray::from(vec![true, false])),
+            ["TRUE", "0"],
+        ),
+        (
+            Arc::new(BinaryArray::from_vec(vec![b"\x01\x09", b"\x01\x0a"])),
+            [r"b'\x01\t'", r"b'\x01\n'"],
+        ),
+        (
+            Arc::new(ListArray::from_iter_primitive::<Int8Type, _, _>(lists)),
+            ["(0, 1)", "(1, 0)"],
+        ),
+        (
+            Arc::new(TimestampSecondArray::from(vec![0, 61])),
+            ["1970-01-01", "1970-01-01 00:01:01"],
+        ),
+    ];
+    for (actions, [first, second]) in columns {
+        let columns: [(_, ArrayRef); 4] = [
+            ("state", Arc::new(Int64Array::from(vec![0, 0]))),
+            ("action", actions),
+            ("reward", Arc::new(Int64Array::from(vec![4, 8]))),
+            ("behaviour_prob", Arc::new(Float64Array::from(vec![0.5; 2]))),
+        ];
+        let batch = RecordBatch::try_from_iter(columns).unwrap();
+        let policy = format!("state,action,probability\n0,\"{first}\",0.25\n0,\"{second}\",0.75\n");
+        let options = make_table_options(&policy, 0.0);
+        let reader = RecordBatchIterator::new((0..100).map(|_| Ok(batch.clone())), batch.schema());
+        let mut source = Arrow::with_options(reader, &options).unwrap();
+        assert_value(&fit_source(&mut source, &options, &()).unwrap().target, 7.0);
+    }
 }
