@@ -59,17 +59,34 @@ impl Display for Label<'_> {
     }
 }
 
-/// The number in `text`, if a program wrote it in scientific notation, as in `1e-05` or `7.000000e+00`.
+/// A float32 that was widened to a float64, as in `0.10000000149011612`, is spelled with at least this many bytes.
+const MIN_WIDENED_LENGTH: usize = 13;
+
+/// The plain spelling of a float that a program wrote in scientific notation, as in `1e-05`, or widened from a float32.
 ///
-/// Writers differ in when and how they use an exponent. A hexadecimal id such as `12e345` has no sign, and stays text.
-fn parse_scientific_notation(text: &str) -> Option<f64> {
+/// Writers differ in both. A hexadecimal id such as `12e345` has no sign in its exponent, and is left as it is.
+fn respell_float(text: &str) -> Option<String> {
     let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
-    let [b'0'..=b'9', b'.' | b'e' | b'E', ..] = digits else {
+    if !digits.first()?.is_ascii_digit() {
         return None;
-    };
-    let has_signed_exponent = digits.contains(&b'+') || digits.contains(&b'-');
-    let number: f64 = has_signed_exponent.then(|| text.parse().ok())??;
-    number.is_finite().then_some(number)
+    }
+    let is_scientific = matches!(digits, [_, b'.' | b'e' | b'E', ..])
+        && (digits.contains(&b'+') || digits.contains(&b'-'));
+    if !is_scientific && (digits.len() < MIN_WIDENED_LENGTH || !digits.contains(&b'.')) {
+        return None;
+    }
+    let number = text
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())?;
+    if digits.len() >= MIN_WIDENED_LENGTH
+        && number.fract() != 0.0
+        && f64::from(number as f32) == number
+    {
+        return Some((number as f32).to_string());
+    }
+    // Adding 0 turns -0 into 0.
+    is_scientific.then(|| (number + 0.0).to_string())
 }
 
 /// The text of a binary label: the bytes themselves if they read back as the same label, or else Python's notation.
@@ -83,7 +100,7 @@ pub fn format_binary_label(bytes: &[u8]) -> Cow<'_, str> {
     let is_verbatim = |text: &&str| {
         let is_canonical = match Label::parse(text) {
             Label::Integer(integer) => integer.to_string() == *text,
-            Label::Text(_) => !is_missing_marker(text) && parse_scientific_notation(text).is_none(),
+            Label::Text(_) => !is_missing_marker(text) && respell_float(text).is_none(),
         };
         is_canonical
             && text.trim() == *text
@@ -151,12 +168,11 @@ impl Labels {
 
     /// Appends a text label. Empty text, or a marker such as `NA`, is a missing label.
     pub fn push_text(&mut self, text: &str) {
-        let entry = match Label::parse(text.trim()) {
+        let text = text.trim();
+        let respelled = respell_float(text);
+        let entry = match Label::parse(respelled.as_deref().unwrap_or(text)) {
             Label::Integer(integer) => Entry::Integer(integer),
             Label::Text(text) if text.is_empty() || is_missing_marker(text) => Entry::Missing,
-            Label::Text(text) if let Some(number) = parse_scientific_notation(text) => {
-                return self.push_number(number);
-            }
             Label::Text(text) => {
                 let start = self.text.len() as u32;
                 self.text.push_str(text);

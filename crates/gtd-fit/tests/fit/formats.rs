@@ -504,7 +504,10 @@ fn a_valid_file_in_an_unsupported_format_is_not_called_damaged() {
 fn a_label_has_one_spelling_in_a_log_and_in_its_policy() {
     let lists = [[0, 1], [1, 0]].map(|list| Some(list.map(Some)));
     let columns: [(ArrayRef, [&str; 2]); 7] = [
-        (Arc::new(Float32Array::from(vec![0.1, 0.3])), ["0.1", "0.3"]),
+        (
+            Arc::new(Float32Array::from(vec![0.1, 0.3])),
+            ["0.1", "0.30000001192092896"],
+        ),
         (
             Arc::new(Float64Array::from(vec![1e-5, 0.1])),
             ["1e-05", "1.000000000000000056e-01"],
