@@ -100,7 +100,28 @@ def benchmark_learner() -> None:
         print_row(f"`Learner.update`, {row_count:,} × {feature_count}, ns a step", "Numba", gtd_time, numba_time)
 
 
+def benchmark_step() -> None:
+    feature_count, repetition_count = 16, 20_000
+    phi, next_phi = np.random.default_rng(0).normal(size=(2, feature_count)) / np.sqrt(feature_count)
+    theta, y = np.zeros((2, feature_count))
+
+    def step_numpy(phi: Array, reward: float, next_phi: Array, discount: float, rho: float) -> float:
+        difference = phi - discount * next_phi
+        td_error: float = reward - theta @ difference
+        u = y @ phi
+        np.add(theta, ALPHA * rho * u * difference, out=theta)
+        np.add(y, ALPHA * (rho * td_error - u) * phi, out=y)
+        return td_error
+
+    learner = gtd.Learner("gtd2", feature_count, ALPHA)
+    calls = (partial(step, phi, 1.0, next_phi, GAMMA, 0.5) for step in (learner.step, step_numpy))
+    gtd_time, numpy_time = (1e9 * measure_best_time(call, repetition_count) for call in calls)
+    assert np.allclose(learner.theta, theta, atol=1e-9)
+    print_row(f"`Learner.step`, {feature_count} features, ns a step", "numpy", gtd_time, numpy_time)
+
+
 if __name__ == "__main__":
     print("| call | gtd | beside | its time | ratio |\n|---|---|---|---|---|")
     benchmark_fit()
     benchmark_learner()
+    benchmark_step()

@@ -1,18 +1,20 @@
 """Keyword arguments in the form that the libraries deserialise."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-PathLike = str | os.PathLike[str]
+PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def to_plain(value: Any) -> Any:
-    """`value` with lists and Python numbers in place of numpy arrays and scalars."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
+    """`value` with lists and Python numbers in place of arrays, series and numpy's scalars."""
+    if hasattr(value, "__array__"):
+        return np.asarray(value).tolist()
     if isinstance(value, list | tuple | range):
         return [to_plain(item) for item in value]
     return value

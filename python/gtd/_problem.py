@@ -1,49 +1,47 @@
 """A finite MDP with features and two policies."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._arrays import densify
+from ._gymnasium import list_table_transitions
 from ._keywords import PathLike, convert_keywords
 from ._native import Model
+from ._transitions import Layout, list_transitions
 
 
-def _broadcast_array(keyword: str, values: Any, shape: tuple[int, ...]) -> Any:
-    """`values` with `shape`, of which it may lack the last axes."""
-    array = np.asarray(values)
-    if array.shape != shape[: array.ndim]:
-        raise ValueError(f"{keyword} must have the shape {shape} or its first axes, got {array.shape}")
-    return np.broadcast_to(array.reshape(array.shape + (1,) * (len(shape) - array.ndim)), shape)
+class SparseMatrix(Protocol):
+    """A SciPy sparse matrix or array."""
+
+    def tocoo(self) -> Any: ...
 
 
-def _list_transitions(probabilities: Any, rewards: Any, terminated: Any) -> list[dict[str, Any]]:
-    probabilities = np.asarray(probabilities, dtype=np.float64)
-    if probabilities.ndim != 3 or probabilities.shape[0] != probabilities.shape[2]:
-        raise ValueError(f"transitions must have the shape (states, actions, states), got {probabilities.shape}")
-    indices = np.nonzero(probabilities)
-    columns = {
-        **dict(zip(("state", "action", "next"), indices, strict=True)),
-        "probability": probabilities[indices],
-        "reward": _broadcast_array("rewards", rewards, probabilities.shape)[indices].astype(np.float64),
-        "terminated": _broadcast_array("terminated", terminated, probabilities.shape)[indices].astype(bool),
-    }
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+Matrix: TypeAlias = ArrayLike | SparseMatrix
 
 
 class Problem:
-    """A finite MDP with features, a behaviour policy and a target policy.
+    """A finite MDP with features, a behaviour policy and a target policy. Any matrix may be a SciPy sparse one.
 
     Args:
-        transitions: The probabilities P[state, action, next], or a list of dicts as in a problem file.
+        transitions: The probabilities, in one of these forms:
+            an array P[state, action, next], or P[action, state, next] if `layout` says so;
+            a list with a sparse matrix [state, next] for each action;
+            one sparse matrix whose row `state * action_count + action` has the probability of each next state;
+            a list of dicts, as in a problem file.
         behaviour: The behaviour policy's probabilities [state, action].
         target: The target policy's, likewise.
         gamma: The discount.
-        rewards: For an array of transitions: the reward of each [state], [state, action] or [state, action, next].
+        layout: The order of the axes of `transitions`: "state,action,next", or "action,state,next" as in MDP
+            toolboxes. With as many actions as states, the shape cannot show a wrong order. The default is the first,
+            or the second for a list of sparse matrices.
+        rewards: The reward of each [state], of each [state, action], or of each transition in `layout`; 0 by default.
         terminated: Likewise, whether the transition ends the episode.
         features: A row for each state, or "tabular".
         start: The start distribution; uniform by default.
@@ -53,50 +51,93 @@ class Problem:
 
     Raises:
         ValueError: The problem is invalid.
+
+    Example:
+        >>> policy = [[1.0], [1.0]]
+        >>> transitions = np.full((2, 1, 2), 0.5)
+        >>> coin = gtd.Problem(transitions=transitions, rewards=[0, 1], behaviour=policy, target=policy, gamma=0.5)
+        >>> gtd.describe(coin).value.round(6)
+        array([0.5, 1.5])
     """
 
     def __init__(
         self,
         *,
-        transitions: ArrayLike | Sequence[Mapping[str, Any]],
-        behaviour: ArrayLike,
-        target: ArrayLike,
+        transitions: Matrix | Sequence[SparseMatrix] | Sequence[Mapping[str, Any]],
+        behaviour: Matrix,
+        target: Matrix,
         gamma: float,
-        rewards: ArrayLike = 0.0,
-        terminated: ArrayLike = False,
-        features: ArrayLike | Literal["tabular"] = "tabular",
+        layout: Layout | None = None,
+        rewards: Matrix | Sequence[SparseMatrix] | None = None,
+        terminated: Matrix | Sequence[SparseMatrix] | None = None,
+        features: Matrix | Literal["tabular"] = "tabular",
         start: ArrayLike | None = None,
         state_weights: ArrayLike | None = None,
         initial_theta: ArrayLike | None = None,
         name: str = "problem",
     ) -> None:
-        is_listed = isinstance(transitions, Sequence) and all(isinstance(item, Mapping) for item in transitions)
-        fields = {"name": name, "gamma": gamma, "features": features, "behaviour": behaviour, "target": target}
-        fields |= {"start": start, "state_weights": state_weights, "initial_theta": initial_theta}
-        listed = transitions if is_listed else _list_transitions(transitions, rewards, terminated)
-        self._model = Model.from_fields(convert_keywords(fields) | {"transitions": listed})
+        if not isinstance(transitions, Sequence) or not all(isinstance(item, Mapping) for item in transitions):
+            transitions = list_transitions(transitions, rewards, terminated, layout)
+        elif rewards is not None or terminated is not None:
+            raise ValueError("rewards and terminated apply to an array of transitions; a dict has its own keys")
+        fields = {
+            "name": name,
+            "gamma": gamma,
+            "features": densify(features),
+            "behaviour": densify(behaviour),
+            "target": densify(target),
+            "start": start,
+            "state_weights": state_weights,
+            "initial_theta": initial_theta,
+        }
+        self._model = Model.from_fields(convert_keywords(fields) | {"transitions": transitions})
 
     @classmethod
-    def from_gymnasium(cls, env: Any, *, behaviour: ArrayLike, target: ArrayLike, gamma: float, **fields: Any) -> Self:
-        """The problem in an environment's table `P`, such as FrozenLake's, with its start distribution.
+    def from_gymnasium(
+        cls,
+        env: Any,
+        *,
+        behaviour: Matrix,
+        target: Matrix,
+        gamma: float,
+        features: Matrix | Literal["tabular"] = "tabular",
+        start: ArrayLike | None = None,
+        state_weights: ArrayLike | None = None,
+        initial_theta: ArrayLike | None = None,
+        name: str | None = None,
+    ) -> Self:
+        """The problem in an environment's table `P`, such as FrozenLake's, with its start distribution and its name.
 
         A policy may be one row of action probabilities for every state. A time limit is not part of the problem.
-        Further keywords, such as `features`, are the constructor's.
+        The keywords are the constructor's.
+
+        Raises:
+            ValueError: `env` has no table, or does not follow it, as under a wrapper that changes rewards.
+
+        Example:
+            >>> import gymnasium
+            >>> env = gymnasium.make("FrozenLake-v1")
+            >>> lake = gtd.Problem.from_gymnasium(env, behaviour=[0.25] * 4, target=[0.1, 0.4, 0.4, 0.1], gamma=0.9)
+            >>> round(gtd.describe(lake).start_value, 4)
+            0.0101
         """
-        table = getattr(env.unwrapped, "P", None)
-        if table is None:
-            raise ValueError(f"env must have a transition table P, and {env.unwrapped} has none")
-        keys = ("state", "action", "probability", "next", "reward", "terminated")
-        transitions = [
-            dict(zip(keys, (int(state), int(action), float(p), int(next_state), float(r), bool(end)), strict=True))
-            for state, actions in table.items()
-            for action, outcomes in actions.items()
-            for p, next_state, r, end in outcomes
-        ]
-        behaviour, target = (np.tile(p, (len(table), 1)) if np.ndim(p) == 1 else p for p in (behaviour, target))
-        fields.setdefault("start", getattr(env.unwrapped, "initial_state_distrib", None))
-        fields.setdefault("name", env.spec.id if env.spec else "problem")
-        return cls(transitions=transitions, behaviour=behaviour, target=target, gamma=gamma, **fields)
+        transitions = list_table_transitions(env)
+
+        def expand_policy(policy: Any) -> Any:
+            policy = densify(policy)
+            return np.tile(policy, (len(env.unwrapped.P), 1)) if np.ndim(policy) == 1 else policy
+
+        return cls(
+            transitions=transitions,
+            behaviour=expand_policy(behaviour),
+            target=expand_policy(target),
+            gamma=gamma,
+            features=features,
+            start=getattr(env.unwrapped, "initial_state_distrib", None) if start is None else start,
+            state_weights=state_weights,
+            initial_theta=initial_theta,
+            name=name or (env.spec.id if env.spec else "problem"),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The fields of its problem file. `json.dump` writes one that the command line reads."""
@@ -110,10 +151,13 @@ class Problem:
         self._model = Model.from_fields(fields)
 
 
-def load_model(problem: "Problem | PathLike") -> Model:
-    """The model of a `Problem`, a built-in name or a path."""
-    if isinstance(problem, Problem):
-        return problem._model
+def get_source(problem: PathLike) -> str:
+    """The text of a built-in name or a path."""
     if not isinstance(problem, str | os.PathLike):
         raise ValueError(f"problem must be a Problem, a built-in name or a path, got {type(problem).__name__}")
-    return Model.load(os.fspath(problem))
+    return os.fspath(problem)
+
+
+def load_model(problem: Problem | PathLike) -> Model:
+    """The model of a `Problem`, a built-in name or a path."""
+    return problem._model if isinstance(problem, Problem) else Model.load(get_source(problem))

@@ -1,4 +1,4 @@
-//! `fit`, on a path, an Arrow stream or numpy arrays.
+//! `fit`, on a path or a table in memory.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,25 +6,18 @@ use std::sync::atomic::AtomicBool;
 
 use gtd_cli::render::{csv, html, text};
 use gtd_fit::Options;
-use gtd_fit::source::{Arrow, Slices, Source, Values, open_path};
-use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use gtd_fit::source::{Arrow, Header, Projection, Source, open_path};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
 use crate::arrow::import_stream;
-use crate::call::{parse_keywords, run_interruptibly};
+use crate::call::{parse_keywords, run_detached};
 use crate::fit_keywords::{FitKeywords, convert_error, format_keywords};
 use crate::report::Report;
+use crate::table::{ColumnArray, Selection, select_columns, view_slices};
 
-/// A column, as `gtd._logs` has converted it.
-#[derive(FromPyObject)]
-enum ColumnArray<'py> {
-    Numbers(PyReadonlyArray1<'py, f64>),
-    Integers(PyReadonlyArray1<'py, i64>),
-    Flags(PyReadonlyArray1<'py, bool>),
-    Matrix(PyReadonlyArray2<'py, f64>),
-    Texts(Vec<String>),
-}
+/// What a report calls a log that has no path.
+const TABLE_NAME: &str = "a table in memory";
 
 struct Cancellation<'a>(&'a AtomicBool);
 
@@ -62,7 +55,45 @@ fn fit_source(
     })
 }
 
-/// `log` is a path, an object with the Arrow stream interface, or a list of named columns.
+/// `header` is that of the whole table, if `stream` has only the columns that are read.
+fn fit_arrow_stream(
+    stream: &Bound<'_, PyAny>,
+    header: Option<Header>,
+    options: Options,
+    threads: Option<usize>,
+) -> PyResult<Report> {
+    let reader = import_stream(stream)?;
+    run_detached(stream.py(), threads, move |is_cancelled| {
+        let mut source: Box<dyn Source<'_>> =
+            Box::new(Arrow::with_options(reader, &options).map_err(convert_error)?);
+        if let Some(header) = header {
+            source = Box::new(Projection::new(header, source));
+        }
+        fit_source(&mut *source, TABLE_NAME.into(), &options, is_cancelled)
+    })
+}
+
+fn fit_arrays(
+    selection: Selection<'_>,
+    options: Options,
+    threads: Option<usize>,
+) -> PyResult<Report> {
+    let py = selection.columns.py();
+    let header = selection.header;
+    let columns = selection.columns.unbind();
+    // The worker borrows the arrays itself, since it outlives an interrupted call.
+    run_detached(py, threads, move |is_cancelled| {
+        Python::attach(|py| {
+            let columns: Vec<(String, ColumnArray<'_>)> = columns.into_bound(py).extract()?;
+            let texts = columns.iter().map(|(_, array)| array.list_texts());
+            let texts = texts.collect::<PyResult<Vec<_>>>()?;
+            let mut source = Projection::new(header, Box::new(view_slices(&columns, &texts)?));
+            py.detach(|| fit_source(&mut source, TABLE_NAME.into(), &options, is_cancelled))
+        })
+    })
+}
+
+/// `log` is a path, an object with the Arrow stream interface, or a `gtd._tables.Table`.
 #[pyfunction]
 pub fn fit(
     py: Python<'_>,
@@ -70,60 +101,22 @@ pub fn fit(
     keywords: &Bound<'_, PyAny>,
     threads: Option<usize>,
 ) -> PyResult<Report> {
-    let (options, frame_name) = (
-        &parse_keywords::<FitKeywords>(keywords)?.build_options()?,
-        "a table in memory".to_owned(),
-    );
+    let options = parse_keywords::<FitKeywords>(keywords)?.build_options()?;
     if let Ok(path) = log.extract::<PathBuf>() {
-        return run_interruptibly(py, threads, |is_cancelled| {
-            let mut source =
-                open_path(&path, options).map_err(|error| convert_error(error.in_file(&path)))?;
-            fit_source(
-                &mut *source,
-                path.display().to_string(),
-                options,
-                is_cancelled,
-            )
+        return run_detached(py, threads, move |is_cancelled| {
+            let source = open_path(&path, &options);
+            let mut source = source.map_err(|error| convert_error(error.in_file(&path)))?;
+            let name = path.display().to_string();
+            fit_source(&mut *source, name, &options, is_cancelled)
         });
     }
-    if !log.is_instance_of::<PyList>() {
-        let stream = import_stream(log)?;
-        return run_interruptibly(py, threads, |is_cancelled| {
-            fit_source(
-                &mut Arrow::new(stream).map_err(convert_error)?,
-                frame_name,
-                options,
-                is_cancelled,
-            )
-        });
+    if log.hasattr("__arrow_c_stream__")? {
+        return fit_arrow_stream(log, None, options, threads);
     }
-    let columns: Vec<(String, ColumnArray<'_>)> = log.extract()?;
-    let texts: Vec<Vec<&str>> = columns
-        .iter()
-        .map(|(_, array)| {
-            if let ColumnArray::Texts(texts) = array {
-                texts.iter().map(String::as_str).collect()
-            } else {
-                Vec::new()
-            }
-        })
-        .collect();
-    let mut named_values = Vec::new();
-    for ((name, array), texts) in columns.iter().zip(&texts) {
-        let values = match array {
-            ColumnArray::Numbers(numbers) => Values::Numbers(numbers.as_slice()?),
-            ColumnArray::Integers(integers) => Values::Integers(integers.as_slice()?),
-            ColumnArray::Flags(flags) => Values::Flags(flags.as_slice()?),
-            ColumnArray::Matrix(matrix) => Values::Matrix {
-                numbers: matrix.as_slice()?,
-                width: matrix.shape()[1],
-            },
-            ColumnArray::Texts(_) => Values::Texts(texts),
-        };
-        named_values.push((name.as_str(), values));
+    let selection = select_columns(log, &options)?;
+    if selection.columns.is_instance_of::<PyList>() {
+        fit_arrays(selection, options, threads)
+    } else {
+        fit_arrow_stream(&selection.columns, Some(selection.header), options, threads)
     }
-    let mut source = Slices::new(named_values).map_err(convert_error)?;
-    run_interruptibly(py, threads, |is_cancelled| {
-        fit_source(&mut source, frame_name, options, is_cancelled)
-    })
 }

@@ -1,23 +1,25 @@
-//! A learner that takes batches as numpy arrays.
+//! A learner that takes transitions as numpy arrays.
 
 use gtd_core::{
-    Algorithm, Batch, BatchError, Column, CsrRows, Dense, DenseVec, FeatureMatrix, Options,
-    ReadsRows, Rows, Schedule, Sparse, SparseVec, Store,
+    Algorithm, Batch, BatchError, Column, CsrRows, Dense, DenseVec, FeatureMatrix, Options, Reads,
+    ReadsRows, Rows, Schedule, Sparse, SparseVec, Store, Transition,
 };
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use serde::Deserialize;
 
-use crate::call::{convert_learner_error, make_value_error, parse_keywords};
+use crate::call::{convert_learner_error, make_value_error, parse_keywords, rename_parameter};
+use crate::divergence::DivergenceMonitor;
 
+/// A keyword that is absent keeps the library's default.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct LearnerKeywords {
     algorithm: String,
     feature_count: usize,
     alpha: f64,
-    eta: f64,
-    lambda: f64,
+    eta: Option<f64>,
+    lambda: Option<f64>,
     decay: Option<(f64, f64)>,
     radius: Option<f64>,
     radius_y: Option<f64>,
@@ -41,9 +43,13 @@ impl LearnerKeywords {
             .algorithm
             .parse()
             .map_err(|error| make_value_error(format!("algorithm: {error}")))?;
-        let mut options = Options::new(self.make_schedule(self.alpha))
-            .y_step(self.make_schedule(self.eta * self.alpha))
-            .lambda(self.lambda);
+        let mut options = Options::new(self.make_schedule(self.alpha));
+        if let Some(eta) = self.eta {
+            options = options.y_step(self.make_schedule(eta * self.alpha));
+        }
+        if let Some(lambda) = self.lambda {
+            options = options.lambda(lambda);
+        }
         if let Some(radius_y) = self.radius_y.or(self.radius) {
             options = options.projected(self.radius.unwrap_or(f64::INFINITY), radius_y);
         }
@@ -108,49 +114,77 @@ impl Numbers<'_> {
 
 /// What a batch has besides its features.
 #[derive(FromPyObject)]
-struct Scalars<'py>(
-    PyReadonlyArray1<'py, f64>,
-    Numbers<'py>,
-    Option<Numbers<'py>>,
-    Option<(Numbers<'py>, Numbers<'py>)>,
-    Option<PyReadonlyArray1<'py, bool>>,
-);
+#[pyo3(from_item_all)]
+struct Scalars<'py> {
+    reward: PyReadonlyArray1<'py, f64>,
+    discount: Numbers<'py>,
+    rho: Option<Numbers<'py>>,
+    target_prob: Option<Numbers<'py>>,
+    behaviour_prob: Option<Numbers<'py>>,
+    truncated: Option<PyReadonlyArray1<'py, bool>>,
+}
 
 impl Scalars<'_> {
-    /// `first_index` is the index of the batch's first row in the caller's arrays.
+    /// Returns each row's TD error. `first_index` is the index of the batch's first row in the caller's arrays.
     fn step_batch<F, S>(
         &self,
         learner: &mut gtd_core::Learner<Algorithm, S>,
-        [phi, next_phi]: [F; 2],
+        phi: F,
+        next_phi: F,
         first_index: usize,
-    ) -> PyResult<()>
+    ) -> PyResult<Vec<f64>>
     where
         F: FeatureMatrix + Sync,
         S: Store<Float = f64> + ReadsRows<F> + Send,
     {
-        let Self(rewards, discounts, rho, probabilities, truncated) = self;
-        let mut batch = Batch::new(phi, rewards.as_slice()?, next_phi, discounts.as_column()?);
-        if let Some(rho) = rho {
+        let rewards = self.reward.as_slice()?;
+        let mut batch = Batch::new(phi, rewards, next_phi, self.discount.as_column()?);
+        if let Some(rho) = &self.rho {
             batch = batch.rho(rho.as_column()?);
         }
-        if let Some((target, behaviour)) = probabilities {
+        if let (Some(target), Some(behaviour)) = (&self.target_prob, &self.behaviour_prob) {
             batch = batch.probabilities(target.as_column()?, behaviour.as_column()?);
         }
-        if let Some(truncated) = truncated {
+        if let Some(truncated) = &self.truncated {
             batch = batch.truncated(truncated.as_slice()?);
         }
-        rewards
-            .py()
-            .detach(|| learner.step_batch(&batch))
-            .map_err(|error| match error {
-                BatchError::Transition { index, error } => {
-                    convert_learner_error(BatchError::Transition {
-                        index: first_index + index,
-                        error,
-                    })
-                }
-                error => convert_learner_error(error),
-            })
+        let mut td_errors = vec![0.0; rewards.len()];
+        let step = || learner.step_batch_with_td_errors(&batch, &mut td_errors);
+        match self.reward.py().detach(step) {
+            Ok(()) => Ok(td_errors),
+            Err(BatchError::Shape(error)) => Err(convert_learner_error(error)),
+            Err(BatchError::Transition { index, error }) => {
+                Err(make_value_error(BatchError::Transition {
+                    index: first_index + index,
+                    error: rename_parameter(error),
+                }))
+            }
+        }
+    }
+}
+
+/// The arguments of one step.
+struct Step<'a, 'py> {
+    phi: &'a Bound<'py, PyAny>,
+    reward: f64,
+    next_phi: &'a Bound<'py, PyAny>,
+    discount: f64,
+    rho: f64,
+}
+
+impl Step<'_, '_> {
+    /// The TD error, or `None` and no step unless both vectors are contiguous arrays of `E` that `is_usable` accepts.
+    fn try_take<E: numpy::Element, S: Store<Float = f64> + Reads<E>>(
+        &self,
+        learner: &mut gtd_core::Learner<Algorithm, S>,
+        is_usable: impl Fn(&[E]) -> bool,
+    ) -> Option<Result<f64, gtd_core::Error>> {
+        let phi = self.phi.extract::<PyReadonlyArray1<'_, E>>().ok()?;
+        let next_phi = self.next_phi.extract::<PyReadonlyArray1<'_, E>>().ok()?;
+        let phi = phi.as_slice().ok().filter(|phi| is_usable(phi))?;
+        let transition =
+            Transition::new(phi, self.reward, next_phi.as_slice().ok()?, self.discount);
+        Some(learner.step(transition.rho(self.rho)))
     }
 }
 
@@ -172,6 +206,7 @@ impl Features<'_> {
 pub struct Learner {
     stored: StoredLearner,
     keywords: LearnerKeywords,
+    monitor: DivergenceMonitor,
 }
 
 #[pymethods]
@@ -187,42 +222,80 @@ impl Learner {
                 Dense::vec(keywords.feature_count).map_err(convert_learner_error)?,
             )?),
         };
-        Ok(Self { stored, keywords })
+        let monitor = DivergenceMonitor::new(keywords.initial_theta.iter().flatten().copied());
+        Ok(Self {
+            stored,
+            keywords,
+            monitor,
+        })
     }
 
+    /// Returns the last row's TD error, or NaN if there is no row.
     fn update(
         &mut self,
         phi: Features<'_>,
         next_phi: Features<'_>,
         scalars: Scalars<'_>,
         first_index: usize,
-    ) -> PyResult<()> {
-        match (&mut self.stored, &phi, &next_phi) {
+    ) -> PyResult<f64> {
+        let td_errors = match (&mut self.stored, &phi, &next_phi) {
             (StoredLearner::Dense(learner), Features::Dense(phi), Features::Dense(next_phi)) => {
-                scalars.step_batch(
-                    learner,
-                    [view_rows(phi)?, view_rows(next_phi)?],
-                    first_index,
-                )
+                scalars.step_batch(learner, view_rows(phi)?, view_rows(next_phi)?, first_index)
             }
             (
                 StoredLearner::Sparse(learner),
                 Features::Indices(phi),
                 Features::Indices(next_phi),
-            ) => scalars.step_batch(
-                learner,
-                [view_rows(phi)?, view_rows(next_phi)?],
-                first_index,
-            ),
+            ) => scalars.step_batch(learner, view_rows(phi)?, view_rows(next_phi)?, first_index),
             (StoredLearner::Sparse(learner), ..) => scalars.step_batch(
                 learner,
-                [phi.view_compressed()?, next_phi.view_compressed()?],
+                phi.view_compressed()?,
+                next_phi.view_compressed()?,
                 first_index,
             ),
             (StoredLearner::Dense(_), ..) => Err(make_value_error(
                 "phi and next_phi must be dense, as this learner is",
             )),
-        }
+        }?;
+        let rewards = &scalars.reward;
+        self.monitor
+            .check_steps(rewards.py(), rewards.as_slice()?, &td_errors)?;
+        Ok(td_errors.last().copied().unwrap_or(f64::NAN))
+    }
+
+    /// The TD error of one step on the arguments as they are. `None` if they need converting or checking first.
+    fn try_step<'py>(
+        &mut self,
+        phi: &Bound<'py, PyAny>,
+        reward: &Bound<'py, PyAny>,
+        next_phi: &Bound<'py, PyAny>,
+        discount: &Bound<'py, PyAny>,
+        rho: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<f64>> {
+        let (Ok(reward), Ok(discount), Ok(rho)) =
+            (reward.extract(), discount.extract(), rho.extract())
+        else {
+            return Ok(None);
+        };
+        let step = Step {
+            phi,
+            reward,
+            next_phi,
+            discount,
+            rho,
+        };
+        let result = match &mut self.stored {
+            StoredLearner::Dense(learner) => step.try_take::<f64, _>(learner, |_| true),
+            // A vector of only zeros and ones may hold binary features, and not indices.
+            StoredLearner::Sparse(learner) => {
+                step.try_take::<i64, _>(learner, |indices| indices.iter().any(|&index| index > 1))
+            }
+        };
+        let Some(td_error) = result.transpose().map_err(convert_learner_error)? else {
+            return Ok(None);
+        };
+        self.monitor.check_steps(phi.py(), &[reward], &[td_error])?;
+        Ok(Some(td_error))
     }
 
     fn predict<'py>(
@@ -272,8 +345,9 @@ impl Learner {
     }
 
     fn set_step_sizes(&mut self, alpha: f64, eta: Option<f64>) -> PyResult<()> {
-        let [theta, y] = [alpha, alpha * eta.unwrap_or(self.keywords.eta)]
-            .map(|step_size| self.keywords.make_schedule(step_size));
+        let alpha_y = eta.or(self.keywords.eta).map_or(alpha, |eta| eta * alpha);
+        let theta = self.keywords.make_schedule(alpha);
+        let y = self.keywords.make_schedule(alpha_y);
         with_learner!(&mut self.stored, learner => learner.set_step_sizes(theta, y))
             .map_err(convert_learner_error)
     }
@@ -299,6 +373,9 @@ impl Learner {
     fn restore_checkpoint(&mut self, text: &str) -> PyResult<()> {
         let checkpoint = serde_json::from_str(text).map_err(make_value_error)?;
         with_learner!(&mut self.stored, learner => learner.restore(&checkpoint))
-            .map_err(make_value_error)
+            .map_err(make_value_error)?;
+        self.monitor =
+            with_learner!(&self.stored, learner => DivergenceMonitor::new(learner.theta()));
+        Ok(())
     }
 }

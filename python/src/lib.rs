@@ -2,11 +2,15 @@
 
 mod arrow;
 mod call;
+mod divergence;
 mod experiments;
 mod fit;
 mod fit_keywords;
 mod learner;
 mod report;
+mod sample;
+mod table;
+mod tiles;
 
 #[pyo3::pymodule]
 mod _native {
@@ -18,6 +22,12 @@ mod _native {
     use crate::learner::Learner;
     #[pymodule_export]
     use crate::report::Report;
+    #[pymodule_export]
+    use crate::sample::{SampledLog, sample};
+    #[pymodule_export]
+    use crate::table::format_binary_label;
+    #[pymodule_export]
+    use crate::tiles::TileCoder;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

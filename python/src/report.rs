@@ -1,7 +1,10 @@
 //! A library's result, with the forms that the command line gives it.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use anyhow::Context;
+use gtd_cli::render::html::page::Page;
 use pyo3::prelude::*;
 
 use crate::call::{make_value_error, run_interruptibly};
@@ -47,21 +50,46 @@ impl Report {
         self
     }
 
-    pub fn with_csv(
+    /// Adds the forms `html`, and `svg` for the page's first plot.
+    pub fn with_page(
         self,
+        render: impl Fn(&AtomicBool) -> anyhow::Result<Page> + Send + Sync + 'static,
+    ) -> Self {
+        let render_html = Arc::new(render);
+        let render_svg = render_html.clone();
+        self.with_form("html", move |is_cancelled| {
+            Ok(render_html(is_cancelled)?.html)
+        })
+        .with_form("svg", move |is_cancelled| {
+            let plot = render_svg(is_cancelled)?.first_plot;
+            plot.context("the result has no plot")
+        })
+    }
+
+    /// Adds a form that is CSV text.
+    pub fn with_table(
+        self,
+        form: &'static str,
         write: impl Fn(&mut Vec<u8>) -> std::io::Result<()> + Send + Sync + 'static,
     ) -> Self {
-        self.with_form("csv", move |_| {
+        self.with_form(form, move |_| {
             let mut bytes = Vec::new();
             write(&mut bytes)?;
             Ok(String::from_utf8(bytes)?)
         })
     }
+
+    pub fn with_csv(
+        self,
+        write: impl Fn(&mut Vec<u8>) -> std::io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.with_table("csv", write)
+    }
 }
 
 #[pymethods]
 impl Report {
-    /// The result as `html` or `csv`, if it has that form.
+    /// The result as `html`, `svg`, `csv` or `areas`, if it has that form.
     fn render(&self, py: Python<'_>, form: &str) -> PyResult<Option<String>> {
         let renderer = self.renderers.iter().find(|(name, _)| *name == form);
         renderer

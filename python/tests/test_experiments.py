@@ -5,7 +5,10 @@ import threading
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
+from gymnasium.envs.toy_text import FrozenLakeEnv
+from scipy import sparse
 
 import gtd
 
@@ -80,7 +83,9 @@ def test_a_problem_from_gymnasium_has_the_value_of_a_plain_loop():
     [
         (lambda: gtd.describe("bayrd"), "bayrd"),
         (lambda: gtd.verify("baird", delta=2), "delta"),
-        (lambda: gtd.verify("baird", step=10), "step"),
+        (lambda: gtd.compare("baird", lambda_="many"), "^lambda_: "),
+        (lambda: gtd.sample("baird", episodes=10), "never terminate"),
+        (lambda: gtd.sample("baird", steps=1.5), "steps"),
         (lambda: gtd.bound("baird", target_rmspbe="small"), "target_rmspbe"),
         (lambda: gtd.compare("baird", algorithm="sarsa"), "algorithm"),
         (lambda: gtd.Problem(transitions=np.ones((2, 2)), behaviour=[[1]], target=[[1]], gamma=0.5), "transitions"),
@@ -97,3 +102,71 @@ def test_a_long_call_releases_the_gil_and_stops_on_an_interrupt():
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         gtd.verify("baird", algorithm="gtd2", bound="sound", steps=1e12)
+
+
+def test_a_misspelt_keyword_is_a_type_error():
+    with pytest.raises(TypeError, match="step"):
+        gtd.verify("baird", step=10)
+
+
+def test_compare_writes_the_commands_areas_and_plot(run_command, tmp_path):
+    flags = ["--steps", 500, "--runs", 4, "--areas", tmp_path / "expected.csv", "--plot", tmp_path / "expected.svg"]
+    run_command("compare", "boyan", *flags)
+    result = gtd.compare("boyan", steps=500, runs=4, areas=tmp_path / "actual.csv", plot=tmp_path / "actual.svg")
+    for extension in ("csv", "svg"):
+        assert (tmp_path / f"actual.{extension}").read_bytes() == (tmp_path / f"expected.{extension}").read_bytes()
+    assert pickle.loads(pickle.dumps(result)).areas_to_pandas().equals(pd.read_csv(tmp_path / "expected.csv"))
+    with pytest.raises(ValueError, match="another output"):
+        gtd.compare("boyan", csv=tmp_path / "one.csv", areas=tmp_path / "one.csv")
+
+
+def test_sample_gives_the_commands_log(run_command, tmp_path):
+    run_command("sample", "collision", "--steps", 1000, "--time-limit", 5, "--seed", 3, "--out", tmp_path / "log.csv")
+    frame = pd.read_csv(tmp_path / "log.csv")
+    log = gtd.sample("collision", steps=1e3, time_limit=5, seed=3)
+    assert np.array_equal(np.column_stack(list(log.values())), frame.to_numpy(dtype=np.float64))
+    assert (log["state"].dtype, log["truncated"].dtype, log["phi"].ndim) == (np.int64, np.bool_, 2)
+
+
+def test_every_layout_of_transitions_gives_one_problem():
+    rng = np.random.default_rng(0)
+    dense = rng.dirichlet(np.ones(3), (3, 3))
+    dense[0, 1] = [0, 1, 0]
+    rewards = rng.normal(size=dense.shape) * (rng.random(dense.shape) < 0.5)
+    policy, features = rng.dirichlet(np.ones(3), 3), np.eye(3)[:, :2]
+    fields = {"behaviour": policy, "target": policy, "features": features, "gamma": 0.5}
+    problem = gtd.Problem(transitions=dense, rewards=rewards, **fields)
+    policy_transitions = np.einsum("sa,san->sn", policy, dense)
+    values = np.linalg.solve(np.eye(3) - 0.5 * policy_transitions, np.einsum("sa,san,san->s", policy, dense, rewards))
+    assert gtd.describe(problem).value == pytest.approx(values)
+
+    by_action, rewards_by_action = dense.transpose(1, 0, 2), rewards.transpose(1, 0, 2)
+    action_first = {"rewards": rewards_by_action, "layout": "action,state,next"}
+    for keywords in [
+        {"transitions": by_action, **action_first},
+        {"transitions": sparse.csr_array(by_action.reshape(9, 3)), **action_first},
+        {"transitions": [*map(sparse.csr_matrix, by_action)], "rewards": [*map(sparse.csc_array, rewards_by_action)]},
+        {"transitions": sparse.csr_matrix(dense.reshape(9, 3)), "rewards": rewards},
+        {"transitions": sparse.coo_array(dense), "rewards": rewards, "features": sparse.csr_array(features)},
+    ]:
+        assert gtd.Problem(**fields | keywords).to_dict() == problem.to_dict()
+
+
+class ShapedLake(FrozenLakeEnv):
+    def step(self, action):
+        state, reward, *rest = super().step(action)
+        return state, reward - 0.01, *rest
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        (gym.make("Taxi-v4", fickle_passenger=True), "fickle_passenger"),
+        (gym.wrappers.TransformReward(gym.make("FrozenLake8x8-v1"), lambda reward: 2 * reward), "TransformReward"),
+        (ShapedLake(), "does not list"),
+    ],
+)
+def test_an_environment_that_departs_from_its_table_is_refused(env, message):
+    policy = np.full(env.action_space.n, 1 / env.action_space.n)
+    with pytest.raises(ValueError, match=message):
+        gtd.Problem.from_gymnasium(env, behaviour=policy, target=policy, gamma=0.9)

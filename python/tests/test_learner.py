@@ -60,3 +60,82 @@ def test_a_bad_row_is_named_and_the_steps_before_it_are_kept():
         learner.update(np.ones((2, 3)), [1, 1], np.ones((2, 3)), 0.5)
     with pytest.raises(ValueError, match="alpha"):
         gtd.Learner("td", feature_count=1, alpha=-1)
+
+
+@pytest.mark.parametrize("convert", [densify, np.asarray, lambda indices: densify(indices).astype(">f4")])
+def test_single_steps_follow_a_batch_and_return_the_td_errors(batch, convert):
+    indices, rewards, discounts, ratios = batch
+    features, dense = convert(indices), densify(indices)
+    expected, actual = (gtd.Learner("tdrc", FEATURE_COUNT, 0.01, lambda_=0.5) for _ in range(2))
+    expected.update(features[:-1], rewards, features[1:], discounts, ratios)
+    for row in range(ROW_COUNT):
+        td_error = rewards[row] + actual.theta @ (discounts[row] * dense[row + 1] - dense[row])
+        arguments = (features[row], rewards[row], features[row + 1], discounts[row], ratios[row])
+        assert actual.step(*arguments) == pytest.approx(td_error, abs=1e-12)
+    assert actual.theta == pytest.approx(expected.theta, abs=1e-12) and actual.steps == ROW_COUNT
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((np.ones(2), 1, np.ones(3), 0.5), "2 values in next_phi"),
+        ((np.ones((1, 2)), 1, np.ones(2), 0.5), "phi must have 1 dimensions"),
+        ((np.ones(2), "high", np.ones(2), 0.5), "reward must hold numbers"),
+        ((np.ones(2), 1, np.ones(2), 2), "discount"),
+        ((np.ones(2), 1, np.ones(2), 0.5, -1), "rho"),
+    ],
+)
+def test_a_bad_step_names_its_argument_and_changes_nothing(arguments, message):
+    learner = gtd.Learner("td", feature_count=2, alpha=0.1)
+    with pytest.raises(ValueError, match=message):
+        learner.step(*arguments)
+    assert learner.steps == 0 and not learner.theta.any()
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [({"lambda_": 2}, "^lambda_ must"), ({"radius_y": 0}, "^radius_y must"), ({"decay": (0, 1)}, r"^decay\[0\] must")],
+)
+def test_an_error_names_its_keyword(keywords, message):
+    with pytest.raises(ValueError, match=message):
+        gtd.Learner("gtd2", 2, 0.1, **keywords)
+
+
+def test_integer_one_hot_rows_of_another_width_are_ambiguous():
+    rows = np.eye(4, dtype=int)
+    learner = gtd.Learner("td", feature_count=5, alpha=0.1)
+    with pytest.raises(ValueError, match="ambiguous"):
+        learner.update(rows, np.ones(4), rows, 0.5)
+    with pytest.raises(ValueError, match="ambiguous"):
+        learner.step(rows[0], 1, rows[1], 0.5)
+    learner.step(np.array([1]), 1, np.array([0]), 0.5)
+    assert list(learner.theta) == [0, 0.1, 0, 0, 0]
+
+
+def test_a_misaligned_array_is_copied():
+    phi = np.frombuffer(b"\0" + np.ones(4).tobytes(), offset=1).reshape(2, 2)
+    learner = gtd.Learner("td", feature_count=2, alpha=0.5)
+    learner.update(phi, phi[0], phi, 0)
+    assert not phi.flags.aligned and learner.step(phi[0], 3, phi[0], 0) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_growth_without_overflow_warns_once():
+    phi = np.ones((200, 1))
+    gtd.Learner("td", 1, alpha=0.1, initial_theta=[1e9]).update(phi, -np.ones(200), phi, 0.5)
+    learner = gtd.Learner("td", 1, alpha=0.5)
+    with pytest.warns(RuntimeWarning, match="diverging"):
+        learner.update(phi, -np.ones(200), 2 * phi, 0.9)
+    learner.step(phi[0], -1, 2 * phi[0], 0.9)
+    assert 1e20 < -learner.theta[0] < 1e40
+
+
+def test_a_bounded_tile_coder_shares_tiles_by_distance():
+    coder = pickle.loads(pickle.dumps(gtd.TileCoder.bounded([(0, 4)], [4], tilings=8)))
+    # States that are k eighths of a tile apart differ in k of the 8 tilings.
+    indices = coder.indices(1.0625 + np.arange(9)[:, None] / 8)
+    assert list((indices != indices[0]).sum(axis=1)) == list(range(9)) and coder.feature_count == 8 * 5
+    with pytest.raises(ValueError, match="row 1 of states"):
+        coder.indices([[0], [5]])
+    with pytest.raises(ValueError, match="tilings must be one of"):
+        gtd.TileCoder([1], 64, tilings=0)

@@ -1,0 +1,73 @@
+"""Python values as the text of labels, spelled as pandas writes them in a CSV."""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from . import _native
+
+# The types of None, pandas.NA, pandas.NaT and numpy.ma.masked. They are matched by name, since pandas is optional.
+_MISSING_TYPE_NAMES = frozenset({"NoneType", "NAType", "NaTType", "MaskedConstant"})
+
+
+def is_missing(value: Any) -> bool:
+    """Whether `value` is None, NaN or one of the markers of numpy and pandas."""
+    if isinstance(value, float | np.floating | np.datetime64 | np.timedelta64):
+        return bool(np.isnan(value))
+    return type(value).__name__ in _MISSING_TYPE_NAMES
+
+
+def is_sequence(value: Any) -> bool:
+    """Whether `value` is a list, a tuple or a 1-D array."""
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
+
+
+def unwrap_scalar(value: Any) -> Any:
+    """The only element of a sequence of one or of a 0-D array, and any other value unchanged."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return value[()]
+    return value[0] if is_sequence(value) and len(value) == 1 else value
+
+
+def _format_timestamp(value: np.datetime64 | datetime.datetime) -> str:
+    if isinstance(value, datetime.datetime):
+        is_naive = value.tzinfo is None
+        text = str(value if is_naive else value.astimezone(datetime.UTC).replace(tzinfo=None))
+    else:
+        text = str(value + np.timedelta64(0, "s")).replace("T", " ")
+    # The number of decimals depends on the unit, and not on the instant.
+    seconds, _, decimals = text.partition(".")
+    while decimals.endswith("000"):
+        decimals = decimals.removesuffix("000")
+    return f"{seconds}.{decimals}" if decimals else seconds.removesuffix(" 00:00:00")
+
+
+def _format_element(value: Any) -> str:
+    if is_sequence(value):
+        return f"({', '.join(map(_format_element, value))})"
+    return f"'{value}'" if isinstance(value, str) else str(value)
+
+
+def format_label(value: Any) -> str:
+    """The text of `value`, which is empty if it is missing. The library matches `7`, `7.0` and the like itself."""
+    value = unwrap_scalar(value)
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    if is_missing(value):
+        return ""
+    if isinstance(value, bytes):
+        return _native.format_binary_label(value)
+    if isinstance(value, np.float16):
+        return str(np.float32(value))
+    if isinstance(value, np.datetime64 | datetime.datetime):
+        return _format_timestamp(value)
+    if is_sequence(value):
+        return _format_element(value)
+    if isinstance(value, np.ndarray) and value.ndim > 1:
+        # numpy abbreviates a large array, which would give different arrays one text.
+        return f"array of shape {value.shape}, digest {hashlib.blake2b(value.tobytes(), digest_size=8).hexdigest()}"
+    return str(value)
