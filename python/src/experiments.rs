@@ -19,7 +19,7 @@ pub struct Model {
     source: String,
 }
 
-fn convert_error(error: Error) -> PyErr {
+pub fn convert_error(error: Error) -> PyErr {
     match error {
         Error::InFile { ref cause, .. } if let Error::Io(cause) = &**cause => {
             std::io::Error::new(cause.kind(), error.to_string()).into()
@@ -134,12 +134,9 @@ pub fn verify(
         );
         Ok(report
             .with_csv(move |out| csv::verify::write_verification(&result, out))
-            .with_form("html", move |is_cancelled| {
+            .with_page(move |is_cancelled| {
                 let curves = request.build_report(&page_result, is_cancelled)?;
-                Ok(
-                    html::verify::render_verification(&request, &page_result, &curves, &sources)?
-                        .html,
-                )
+                html::verify::render_verification(&request, &page_result, &curves, &sources)
             }))
     })
 }
@@ -166,10 +163,12 @@ pub fn compare(
             model.model.list_warnings(request.sampling),
         )?;
         let page_result = result.clone();
+        let areas_result = result.clone();
         Ok(report
+            .with_table("areas", move |out| {
+                csv::compare::write_areas(&areas_result, out)
+            })
             .with_csv(move |out| csv::compare::write_comparison(&result, out))
-            .with_form("html", move |_| {
-                Ok(html::compare::render_comparison(&request, &page_result, &source)?.html)
-            }))
+            .with_page(move |_| html::compare::render_comparison(&request, &page_result, &source)))
     })
 }
