@@ -11,6 +11,13 @@ from ._logs import convert_log, convert_policies
 from ._result import Result, check_outputs
 
 
+class FitResult(Result):
+    """The result of `fit`. Its keys are not declared, so a type checker accepts any attribute."""
+
+    def __getattr__(self, name: str) -> Any:
+        return self._get_attribute(name)
+
+
 def _list_policy_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
     def make_row(name: str, estimate: dict[str, Any]) -> dict[str, Any]:
         low, high = estimate["interval"] or (None, None)
@@ -44,7 +51,7 @@ def fit(
     out: PathLike | None = None,
     report: PathLike | None = None,
     threads: int | None = None,
-) -> Result:
+) -> FitResult:
     """Estimates a target policy's expected discounted return from a log of another policy's transitions.
 
     The result's `value` and `interval` are None, with a `reason`, where the log cannot support them.
@@ -96,4 +103,4 @@ def fit(
         "initial_theta": initial_theta,
     }
     native_report = _native.fit(convert_log(log), convert_keywords(keywords), threads)
-    return Result(native_report, _list_policy_rows)._write_files(csv=out, html=report)
+    return FitResult(native_report, _list_policy_rows)._write_files(csv=out, html=report)
