@@ -105,9 +105,9 @@ def benchmark_step() -> None:
     phi, next_phi = np.random.default_rng(0).normal(size=(2, feature_count)) / np.sqrt(feature_count)
     theta, y = np.zeros((2, feature_count))
 
-    def step_numpy(phi: Array, reward: float, next_phi: Array, discount: float, rho: float) -> float:
+    def step_numpy(phi: Array, reward: float, next_phi: Array, discount: float, rho: float) -> Any:
         difference = phi - discount * next_phi
-        td_error: float = reward - theta @ difference
+        td_error = reward - theta @ difference
         u = y @ phi
         np.add(theta, ALPHA * rho * u * difference, out=theta)
         np.add(y, ALPHA * (rho * td_error - u) * phi, out=y)
