@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import densify, make_contiguous
-from ._labels import format_label, is_missing, is_sequence, unwrap_scalar
+from ._labels import format_label, format_timestamps, is_missing, is_sequence, unwrap_scalar
 
 # float64 holds every integer below this exactly.
 _EXACT_INTEGER_LIMIT = 2**53
@@ -74,12 +74,18 @@ def _list_values(values: Any) -> list[Any]:
 
 
 def _make_categories(codes: Any, values: Sequence[Any] | NDArray[Any]) -> Categories:
+    codes = make_contiguous(codes, np.int64)
+    # Ids and timestamps may differ in every row, so those skip the checks of each value below.
+    if isinstance(values, np.ndarray) and values.dtype.kind == "M":
+        return Categories(codes, format_timestamps(values), "timestamp")
+    if set(map(type, values)) <= {str} and all(map(str.isascii, values)):
+        return Categories(codes, list(values), None)
     values = [unwrap_scalar(value) for value in values]
     types = {type(value) for value in values if not is_missing(value)}
     # numpy's timedelta64 is registered as an integer.
     has_numbers = any(issubclass(each, str | numbers.Number | np.bool_) for each in types - {np.timedelta64})
     type_name = None if has_numbers or not types else " or ".join(sorted(each.__name__.lower() for each in types))
-    return Categories(make_contiguous(codes, np.int64), [format_label(value) for value in values], type_name)
+    return Categories(codes, [format_label(value) for value in values], type_name)
 
 
 def _convert_objects(values: list[Any]) -> Column:
@@ -123,6 +129,8 @@ def _convert_array(array: NDArray[Any]) -> Column:
 
 def _convert_pandas(column: Any) -> Column:
     """`column` is a Series or an Index."""
+    if getattr(column.dtype, "tz", None) is not None:
+        return _convert_array(np.asarray(column.array.tz_convert(None)))
     numpy_dtype = getattr(column.dtype, "numpy_dtype", None)
     if isinstance(column.dtype, np.dtype) or hasattr(column.dtype, "fill_value"):
         return _convert_array(np.asarray(column))

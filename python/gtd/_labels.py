@@ -7,6 +7,7 @@ import hashlib
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _native
 
@@ -33,17 +34,19 @@ def unwrap_scalar(value: Any) -> Any:
     return value[0] if is_sequence(value) and len(value) == 1 else value
 
 
-def _format_timestamp(value: np.datetime64 | datetime.datetime) -> str:
-    if isinstance(value, datetime.datetime):
-        is_naive = value.tzinfo is None
-        text = str(value if is_naive else value.astimezone(datetime.UTC).replace(tzinfo=None))
-    else:
-        text = str(value + np.timedelta64(0, "s")).replace("T", " ")
-    # The number of decimals depends on the unit, and not on the instant.
-    seconds, _, decimals = text.partition(".")
+def _shorten_timestamp(text: str) -> str:
+    """An ISO timestamp without the trailing zeros that depend on its unit, and not on the instant."""
+    seconds, _, decimals = text.replace("T", " ").partition(".")
     while decimals.endswith("000"):
-        decimals = decimals.removesuffix("000")
+        decimals = decimals[:-3]
     return f"{seconds}.{decimals}" if decimals else seconds.removesuffix(" 00:00:00")
+
+
+def format_timestamps(values: NDArray[np.datetime64]) -> list[str]:
+    """`format_label` of each timestamp."""
+    # Adding seconds refines a coarser unit.
+    texts = np.datetime_as_string(values + np.timedelta64(0, "s")).tolist()
+    return ["" if text == "NaT" else _shorten_timestamp(text) for text in texts]
 
 
 def _format_element(value: Any) -> str:
@@ -63,8 +66,11 @@ def format_label(value: Any) -> str:
         return _native.format_binary_label(value)
     if isinstance(value, np.float16):
         return str(np.float32(value))
-    if isinstance(value, np.datetime64 | datetime.datetime):
-        return _format_timestamp(value)
+    if isinstance(value, np.datetime64):
+        return format_timestamps(np.array([value]))[0]
+    if isinstance(value, datetime.datetime):
+        naive = value if value.tzinfo is None else value.astimezone(datetime.UTC).replace(tzinfo=None)
+        return _shorten_timestamp(naive.isoformat())
     if is_sequence(value):
         return _format_element(value)
     if isinstance(value, np.ndarray) and value.ndim > 1:

@@ -168,7 +168,11 @@ impl Labels {
 
     /// Appends a text label. Empty text, or a marker such as `NA`, is a missing label.
     pub fn push_text(&mut self, text: &str) {
-        let text = text.trim();
+        // `trim` decodes a character at each end, which most labels do not need.
+        let text = match text.as_bytes() {
+            [b'!'..=b'~', .., b'!'..=b'~'] => text,
+            _ => text.trim(),
+        };
         let respelled = respell_float(text);
         let entry = match Label::parse(respelled.as_deref().unwrap_or(text)) {
             Label::Integer(integer) => Entry::Integer(integer),
