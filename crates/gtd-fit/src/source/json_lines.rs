@@ -115,9 +115,6 @@ impl Layout {
                 keys.insert(key.into_owned(), columns);
             }
         }
-        if names.is_empty() {
-            return Err(Error::NoRows);
-        }
         let layout = Self {
             keys,
             decimal_marks: vec![DecimalMark::Point; names.len()].into(),

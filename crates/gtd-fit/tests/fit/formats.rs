@@ -418,7 +418,12 @@ fn every_part_that_is_not_hidden_is_read_or_refused() {
     ];
     let options = make_mean_options();
     assert_value(&fit_parts(&parts, &options).unwrap().target, 15.0 / 4.0);
-    let refused_parts: [(&str, &[u8], &str); 5] = [
+    let refused_parts: [(&str, &[u8], &str); 6] = [
+        (
+            "null.json",
+            b"{\"reward\": null}\n",
+            "null.json: no column is named `reward`",
+        ),
         (
             "log.csv.bz2",
             b"BZh91AY&SY",
