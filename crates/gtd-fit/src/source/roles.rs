@@ -53,7 +53,7 @@ impl ColumnRoles {
     }
 
     /// Whether dropping the column `name` would change the result without causing an error.
-    #[cfg(any(feature = "arrow", feature = "json-lines"))]
+    #[cfg_attr(not(any(feature = "arrow", feature = "json-lines")), expect(dead_code))]
     pub(super) fn is_significant(&self, name: &str) -> bool {
         self.is_label(name) || self.other_headers.contains(&normalise(name))
     }
