@@ -1,5 +1,6 @@
 //! Labels of states, actions and episodes, in one canonical form for every source.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -8,6 +9,7 @@ use rustc_hash::FxHashMap;
 use string_interner::{DefaultStringInterner, Symbol};
 
 /// A label. `7` and `7.0` are one integer, since a data frame writes a column with blanks as floats; `07` is text.
+/// Each format spells a boolean in its own way, so true and false are 1 and 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Label<'a> {
     Integer(i64),
@@ -17,19 +19,13 @@ pub enum Label<'a> {
 impl<'a> Label<'a> {
     pub fn parse(text: &'a str) -> Self {
         let whole = match text.split_once('.') {
-            // numpy's `savetxt` writes 7 as 7.000000000000000000e+00.
-            Some((_, fraction))
-                if fraction.contains("e+")
-                    && let Ok(number) = text.parse::<f64>()
-                    && number as i32 as f64 == number =>
-            {
-                return Self::Integer(number as i64);
-            }
             Some((whole, fraction))
                 if !fraction.is_empty() && fraction.bytes().all(|byte| byte == b'0') =>
             {
                 whole
             }
+            None if text.eq_ignore_ascii_case("true") => return Self::Integer(1),
+            None if text.eq_ignore_ascii_case("false") => return Self::Integer(0),
             _ => text,
         };
         let is_canonical = whole == "0"
@@ -63,6 +59,66 @@ impl Display for Label<'_> {
     }
 }
 
+/// A float32 that was widened to a float64, as in `0.10000000149011612`, is spelled with at least this many bytes.
+const MIN_WIDENED_LENGTH: usize = 13;
+
+/// The plain spelling of a float that a program wrote in scientific notation, as in `1e-05`, or widened from a float32.
+///
+/// Writers differ in both. A hexadecimal id such as `12e345` has no sign in its exponent, and is left as it is.
+fn respell_float(text: &str) -> Option<String> {
+    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    if !digits.first()?.is_ascii_digit() {
+        return None;
+    }
+    let is_scientific = matches!(digits, [_, b'.' | b'e' | b'E', ..])
+        && (digits.contains(&b'+') || digits.contains(&b'-'));
+    if !is_scientific && (digits.len() < MIN_WIDENED_LENGTH || !digits.contains(&b'.')) {
+        return None;
+    }
+    let number = text
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())?;
+    if digits.len() >= MIN_WIDENED_LENGTH
+        && number.fract() != 0.0
+        && f64::from(number as f32) == number
+    {
+        return Some((number as f32).to_string());
+    }
+    // Adding 0 turns -0 into 0.
+    is_scientific.then(|| (number + 0.0).to_string())
+}
+
+/// The text of a binary label: the bytes themselves if they read back as the same label, or else Python's notation.
+///
+/// ```
+/// use gtd_fit::source::format_binary_label;
+/// assert_eq!(format_binary_label(b"left"), "left");
+/// assert_eq!(format_binary_label(b"\x01\x09"), r"b'\x01\t'");
+/// ```
+pub fn format_binary_label(bytes: &[u8]) -> Cow<'_, str> {
+    let is_verbatim = |text: &&str| {
+        let is_canonical = match Label::parse(text) {
+            Label::Integer(integer) => integer.to_string() == *text,
+            Label::Text(_) => !is_missing_marker(text) && respell_float(text).is_none(),
+        };
+        is_canonical
+            && text.trim() == *text
+            && !text.starts_with("b'")
+            && !text.contains(char::is_control)
+    };
+    match str::from_utf8(bytes).ok().filter(is_verbatim) {
+        Some(text) => text.into(),
+        None => format!("b'{}'", bytes.escape_ascii()).into(),
+    }
+}
+
+/// The text of a label that is a list, as Python prints a tuple.
+#[cfg(any(feature = "arrow", feature = "json-lines"))]
+pub fn format_tuple_label(elements: impl Iterator<Item = String>) -> String {
+    format!("({})", elements.collect::<Vec<_>>().join(", "))
+}
+
 #[derive(Clone, Copy, Debug)]
 enum Entry {
     Missing,
@@ -93,8 +149,18 @@ impl Labels {
 
     /// Appends a label that is stored as a float. NaN is a missing label.
     pub fn push_number(&mut self, number: f64) {
-        if number as i64 as f64 == number {
+        // The cast saturates, so 2⁶³ would pass for `i64::MAX`.
+        if number as i64 as f64 == number && number < i64::MAX as f64 {
             self.push_integer(number as i64)
+        } else {
+            self.push_text(&number.to_string())
+        }
+    }
+
+    /// Appends a label that is stored as a single-precision float, in the shortest spelling that identifies it.
+    pub fn push_float32(&mut self, number: f32) {
+        if number.fract() == 0.0 && number.abs() <= (1 << f32::MANTISSA_DIGITS) as f32 {
+            self.push_number(number.into())
         } else {
             self.push_text(&number.to_string())
         }
@@ -102,7 +168,13 @@ impl Labels {
 
     /// Appends a text label. Empty text, or a marker such as `NA`, is a missing label.
     pub fn push_text(&mut self, text: &str) {
-        let entry = match Label::parse(text.trim()) {
+        // `trim` decodes a character at each end, which most labels do not need.
+        let text = match text.as_bytes() {
+            [b'!'..=b'~', .., b'!'..=b'~'] => text,
+            _ => text.trim(),
+        };
+        let respelled = respell_float(text);
+        let entry = match Label::parse(respelled.as_deref().unwrap_or(text)) {
             Label::Integer(integer) => Entry::Integer(integer),
             Label::Text(text) if text.is_empty() || is_missing_marker(text) => Entry::Missing,
             Label::Text(text) => {
