@@ -1,7 +1,7 @@
 """Off-policy policy evaluation with gradient temporal-difference learning.
 
-`fit` estimates a policy's value from a log. `describe`, `bound`, `verify`, `compare` and `sample` take a `Problem`,
-and `gtd.results` has the classes of their results. `Learner` learns from transitions, and `TileCoder` makes features.
+`fit` estimates a policy's value from a log. `describe`, `bound`, `verify`, `compare` and `sample` take a `Problem`.
+`gtd.results` has the classes of the results. `Learner` learns from transitions, and `TileCoder` makes features.
 """
 
 from . import results

@@ -1,21 +1,21 @@
 """A policy's value from a log."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from . import _native
+from ._fit_results import Fit
 from ._keywords import PathLike, convert_keywords
 from ._logs import convert_log, convert_policies
-from ._result import Result, check_outputs
+from ._result import check_outputs
 
 
-class FitResult(Result):
-    """The result of `fit`. Its keys are not declared, so a type checker accepts any attribute."""
-
-    def __getattr__(self, name: str) -> Any:
-        return self._get_attribute(name)
+def _list_names(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def _list_policy_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
@@ -40,6 +40,7 @@ def fit(
     continuing: bool = False,
     target_policy: Any = None,
     target_column: str | Sequence[str] = (),
+    target_action_column: str | Sequence[str] = (),
     horizon: int | None = None,
     value_range: tuple[float, float] | None = None,
     basis: str | None = None,
@@ -54,7 +55,7 @@ def fit(
     out: PathLike | None = None,
     report: PathLike | None = None,
     threads: int | None = None,
-) -> FitResult:
+) -> Fit:
     """Estimates a target policy's expected discounted return from a log of another policy's transitions.
 
     The result's `value` and `interval` are None, with a `reason`, where the log cannot support them.
@@ -70,9 +71,12 @@ def fit(
         on_policy: Whether the log comes from the target policy itself.
         markov: States that the state columns hold the whole state, which allows estimates over long horizons.
         continuing: States that the rows are one trajectory that never ends.
-        target_policy: A table of probabilities over `state` and `action`: a path, a data frame, a 2-D array, or
-            {state: {action: probability}}. A list of them, or of (name, table) pairs, is ranked in `policies`.
+        target_policy: A function or a table. A function gets a 2-D array with a row of `phi` for each state, and
+            returns each row's action, its probability of each action from 0, or its continuous action. A table has
+            probabilities over `state` and `action`: a path, a data frame, a 2-D array, or {state: {action:
+            probability}}. A list of policies, or of (name, policy) pairs, is ranked in `policies`.
         target_column: The columns that hold candidates' probabilities of the logged actions.
+        target_action_column: The columns that hold deterministic candidates' actions.
         horizon: Asks for the return of this many first steps.
         value_range: The least and the largest value that any state can have.
         basis: "linear", "polynomial:K" or "fourier:K", to build features from the numeric columns.
@@ -87,10 +91,17 @@ def fit(
 
     Raises:
         ValueError: The log or a keyword is invalid.
+
+    Example:
+        >>> log = {"reward": [1, 0] * 500, "behaviour_prob": [0.5] * 1000, "target_prob": [0.8, 0.2] * 500}
+        >>> result = gtd.fit(log, gamma=0)
+        >>> round(result.value, 3), result.interval.round(2), result.conclusion
+        (0.8, array([0.78, 0.82]), 'better')
     """
-    candidates = convert_policies(target_policy)
+    candidates, functions = convert_policies(target_policy)
     check_outputs([log, *(candidate.get("file") for candidate in candidates)], out=out, report=report)
-    candidates += [{"column": name} for name in ([target_column] if isinstance(target_column, str) else target_column)]
+    candidates += [{"column": name} for name in _list_names(target_column)]
+    candidates += [{"action_column": name} for name in _list_names(target_action_column)]
     keywords = {
         "gamma": gamma,
         "columns": list((columns or {}).items()),
@@ -110,5 +121,5 @@ def fit(
         "lambda": lambda_,
         "initial_theta": initial_theta,
     }
-    native_report = _native.fit(convert_log(log), convert_keywords(keywords), threads)
-    return FitResult(native_report, _list_policy_rows)._write_files(csv=out, html=report)
+    native_report = _native.fit(convert_log(log), convert_keywords(keywords), functions, threads)
+    return Fit(native_report, _list_policy_rows)._write_files(csv=out, html=report)

@@ -1,4 +1,4 @@
-"""The results of `describe`, `bound`, `verify` and `compare`. Each attribute is a key of the command's JSON document.
+"""The commands' results. Each attribute is a key of the command's JSON document.
 
 A figure that does not apply is None, with a `reason` or `reasons` beside it.
 """
@@ -7,6 +7,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from ._fit_results import AllowanceTerms as AllowanceTerms
+from ._fit_results import BasisColumn as BasisColumn
+from ._fit_results import BasisEstimate as BasisEstimate
+from ._fit_results import Estimate as Estimate
+from ._fit_results import Fit as Fit
+from ._fit_results import FitCheck as FitCheck
+from ._fit_results import FittedDetails as FittedDetails
+from ._fit_results import RankedPolicy as RankedPolicy
+from ._fit_results import Uncovered as Uncovered
 from ._result import FloatArray, IntegerArray, Record, Result
 
 if TYPE_CHECKING:

@@ -93,15 +93,17 @@ fn fit_arrays(
     })
 }
 
-/// `log` is a path, an object with the Arrow stream interface, or a `gtd._tables.Table`.
+/// `log` is a path, an object with the Arrow stream interface, or a `gtd._tables.Table`. `functions` are
+/// those of the candidates that are functions, in order.
 #[pyfunction]
 pub fn fit(
     py: Python<'_>,
     log: &Bound<'_, PyAny>,
     keywords: &Bound<'_, PyAny>,
+    functions: Vec<Py<PyAny>>,
     threads: Option<usize>,
 ) -> PyResult<Report> {
-    let options = parse_keywords::<FitKeywords>(keywords)?.build_options()?;
+    let options = parse_keywords::<FitKeywords>(keywords)?.build_options(functions)?;
     if let Ok(path) = log.extract::<PathBuf>() {
         return run_detached(py, threads, move |is_cancelled| {
             let source = open_path(&path, &options);

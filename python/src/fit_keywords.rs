@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use gtd_cli::render::text;
 use gtd_fit::{Candidate, Error, Online, Options, Policy, Ratios, Setting};
@@ -10,6 +11,7 @@ use pyo3::prelude::*;
 use serde::Deserialize;
 
 use crate::call::{convert_learner_error, make_value_error};
+use crate::policy_function::PythonPolicy;
 
 /// Settings as keyword arguments.
 pub fn format_keywords(settings: &[Setting]) -> String {
@@ -30,6 +32,12 @@ pub fn format_keywords(settings: &[Setting]) -> String {
 }
 
 pub fn convert_error(error: Error) -> PyErr {
+    // An exception of the user's own function keeps its type and its traceback.
+    if let Error::PolicyFunction { source, .. } = &error
+        && let Some(exception) = source.downcast_ref::<PyErr>()
+    {
+        return Python::attach(|py| exception.clone_ref(py));
+    }
     match (
         text::fit::format_remedies(&error.list_remedies(), format_keywords),
         error.get_root_cause(),
@@ -47,14 +55,30 @@ pub fn convert_error(error: Error) -> PyErr {
 #[serde(rename_all = "snake_case")]
 enum CandidateKeyword {
     Column(String),
+    ActionColumn(String),
+    /// Its name.
+    Function(String),
     File(PathBuf),
     Entries(String, Vec<(String, String, f64)>),
 }
 
 impl CandidateKeyword {
-    fn load_candidate(self) -> Result<Candidate, Error> {
+    fn load_candidate(
+        self,
+        functions: &mut impl Iterator<Item = Py<PyAny>>,
+    ) -> Result<Candidate, Error> {
         match self {
             Self::Column(header) => Ok(Candidate::Column(header)),
+            Self::ActionColumn(header) => Ok(Candidate::ActionColumn(header)),
+            Self::Function(name) => {
+                let function = functions
+                    .next()
+                    .expect("expected a function for each such candidate");
+                Ok(Candidate::Function {
+                    name,
+                    function: Arc::new(PythonPolicy(function)),
+                })
+            }
             Self::File(path) => {
                 let policy = File::open(&path)
                     .map_err(Error::Io)
@@ -131,12 +155,13 @@ impl FitKeywords {
         }
     }
 
-    pub fn build_options(self) -> PyResult<Options> {
+    pub fn build_options(self, functions: Vec<Py<PyAny>>) -> PyResult<Options> {
+        let mut functions = functions.into_iter();
         let (defaults, online) = (Options::new(self.gamma), self.build_online()?);
         let candidates = self
             .candidates
             .into_iter()
-            .map(CandidateKeyword::load_candidate)
+            .map(|candidate| candidate.load_candidate(&mut functions))
             .collect::<Result<Vec<_>, _>>();
         let ratios = match (self.on_policy, candidates.map_err(convert_error)?) {
             (on_policy, candidates) if candidates.is_empty() => {
@@ -149,7 +174,7 @@ impl FitKeywords {
             (false, candidates) => Ratios::Candidates(candidates),
             (true, _) => {
                 return Err(make_value_error(
-                    "on_policy cannot be combined with target_policy or target_column",
+                    "on_policy cannot be combined with target_policy, target_column or target_action_column",
                 ));
             }
         };

@@ -7,6 +7,7 @@ mod experiments;
 mod fit;
 mod fit_keywords;
 mod learner;
+mod policy_function;
 mod report;
 mod sample;
 mod table;

@@ -64,7 +64,7 @@ def test_policies_in_memory_are_ranked():
     log = {"state": [0] * 400, "action": [0, 0, 1, 1] * 100, "reward": [0, 1, 2, 3] * 100}
     table = pl.DataFrame({"state": [0, 0], "action": [0, 1], "probability": [0.5, 0.5]})
     policies = [("array", np.array([[0.75, 0.25]])), ("frame", table), ("best", {0: 1}), ("dict", {0: {0: 1.0}})]
-    result = gtd.fit(log, gamma=0, target_policy=policies)
+    result = gtd.fit(log, gamma=0, markov=True, target_policy=policies)
     rows = result.to_pandas()
     assert list(rows.policy) == ["best", "frame", "array", "dict", "behaviour"]
     assert list(rows.value) == pytest.approx([2.5, 1.5, 1.0, 0.5, 1.5])
@@ -110,3 +110,52 @@ def test_a_refusal_is_a_result_with_a_reason():
     with pytest.warns(UserWarning, match="mean ratio"):
         result = gtd.fit({"reward": np.arange(100.0), "rho": np.full(100, 0.5)}, gamma=0)
     assert result.value is None and "never takes" in result.reason
+    assert result.reason_code == "missing_actions" and result.to_pandas().standard_error.isna()[0]
+
+
+def sample_line(seed):
+    """Steps of 0.5 to either side, each of which pays the next position."""
+    rng = np.random.default_rng(seed)
+    actions = rng.integers(0, 2, (300, 20))
+    positions = [rng.normal(size=300)]
+    for action in actions.T:
+        positions.append(0.5 * positions[-1] + action - 0.5 + 0.5 * rng.normal(size=300))
+    positions = np.transpose(positions)
+    log = {"phi_0": positions[:, :-1].ravel(), "next_phi_0": positions[:, 1:].ravel(), "action": actions.ravel()}
+    return log | {"reward": log["next_phi_0"], "truncated": np.arange(6000) % 20 == 19}
+
+
+def test_functions_give_actions_or_probabilities():
+    def go_right(observations):
+        return np.ones(len(observations), int)
+
+    policies = [lambda observations: np.tile([0.75, 0.25], (len(observations), 1)), go_right]
+    result = gtd.fit(sample_line(0), gamma=0.8, markov=True, target_policy=policies)
+    assert [policy.name for policy in result.policies] == ["go_right", "policy 0"]
+    for policy, mean_step in zip(result.policies, [0.5, -0.25], strict=True):
+        low, high = policy.interval
+        assert policy.estimator == "fitted" and low < mean_step / (0.2 * 0.6) < high < low + 2
+
+
+def test_a_function_gives_continuous_actions():
+    log = sample_line(1)
+    log["action_0"] = log["next_phi_0"] - 0.5 * log["phi_0"]
+    del log["action"]
+    result = gtd.fit(log, gamma=0.8, markov=True, target_policy=lambda observations: np.full(len(observations), 0.3))
+    low, high = result.interval
+    assert low < 0.3 / (0.2 * 0.6) < high < low + 2
+
+
+@pytest.mark.parametrize(
+    ("function", "error", "message"),
+    [
+        (lambda observations: {}["absent"], KeyError, "absent"),
+        (lambda observations: 1, ValueError, "for each of the"),
+        (lambda observations: observations[:, 0] * np.nan, ValueError, "not a finite action"),
+        (lambda observations: np.ones((len(observations), 2)), ValueError, "sum to 2"),
+        (lambda observations: observations[:, 0], ValueError, '"action_0": "action"'),
+    ],
+)
+def test_a_faulty_function_raises_its_own_error_or_names_the_fault(function, error, message):
+    with pytest.raises(error, match=message):
+        gtd.fit(sample_line(0), gamma=0.8, markov=True, target_policy=function)

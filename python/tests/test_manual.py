@@ -28,6 +28,11 @@ def test_the_example_agrees_with_its_rollouts(root, capsys):
     assert "`epsilon 0.05` is the best candidate" in capsys.readouterr().out
 
 
+def test_the_controllers_agree_with_their_rollouts(root, capsys):
+    runpy.run_path(root / "python/examples/rank_controllers.py", run_name="__main__")
+    assert "`follow_angle_and_spin` is the best candidate" in capsys.readouterr().out
+
+
 def test_the_python_page_runs(root, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {}
@@ -57,7 +62,7 @@ def test_the_d4rl_recipe_ends_an_episode_where_a_goal_flag_comes_on(root):
     assert abs(result.value - 0.2 / (1 - 0.8 * 0.9)) < 3 * result.standard_error < 0.02
 
 
-@pytest.mark.parametrize("name", [name for name in gtd.__all__ if name != "fit"])
+@pytest.mark.parametrize("name", gtd.__all__)
 def test_each_docstring_has_an_example_that_runs(name):
     finder, runner = doctest.DocTestFinder(), doctest.DocTestRunner()
     for test in finder.find(getattr(gtd, name), globs={"gtd": gtd, "np": np}):

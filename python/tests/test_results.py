@@ -36,6 +36,8 @@ def check_record(record):
     "call",
     [
         lambda: gtd.describe("baird"),
+        lambda: gtd.fit(gtd.sample("boyan", episodes=200), gamma=1, markov=True, target_column=["target_prob"] * 2),
+        lambda: gtd.fit({"state": [0], "next_state": [1], "reward": [1], "rho": [1]}, gamma=0.5),
         lambda: gtd.bound("random-walk", target_rmspbe=0.01),
         lambda: gtd.bound(features=4, feature_max=1, reward_max=1, rho_max=2, gamma=0.9, radius=10),
         lambda: gtd.verify("baird", algorithm=["gtd2", "tdc"], steps=1000),

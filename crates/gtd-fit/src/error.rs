@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use gtd_table::{CellFault, excerpt};
 
 use crate::limits::MAX_BASIS_FEATURES;
+use crate::policy_function::PolicyFunctionError;
 use crate::reason::list_unread;
 use crate::setting::{Remedy, Setting};
 use crate::source::SourceError;
@@ -162,7 +163,7 @@ pub enum Error {
     )]
     UnmarkedEnds { episode_count: u64 },
     #[error(
-        "the log has no `rho` column, nor both `behaviour_prob` and `target_prob`; give the target policy as a table, \
+        "the log has no `rho` column, nor both `behaviour_prob` and `target_prob`; give the target policy as a table or its actions as `target_action`, \
          or say that the log is on-policy"
     )]
     MissingRatios,
@@ -187,6 +188,31 @@ pub enum Error {
     )]
     RepeatedStep { location: Location, step: f64 },
 
+    #[error(
+        "the candidates must all be over the same actions: discrete ones, or the same `action_*` columns. A candidate \
+         over continuous actions is an action column or a function"
+    )]
+    MixedActions,
+    #[error(
+        "the log and the target policies have over {maximum} distinct actions; a continuous action belongs in `action_*` columns"
+    )]
+    TooManyActions {
+        maximum: usize,
+        has_target_column: bool,
+    },
+    #[error(
+        "a policy that is a function, or whose actions are continuous, needs numeric observations in `phi_*` columns, and the log has none that are used"
+    )]
+    FunctionWithoutFeatures,
+    #[error("the policy `{}` failed: {source}", excerpt(name))]
+    PolicyFunction {
+        name: String,
+        source: PolicyFunctionError,
+    },
+    #[error("the policy `{}` returned {cause}", excerpt(name))]
+    PolicyOutput { name: String, cause: String },
+    #[error("a policy returned another number of values for each observation than it did before")]
+    UnevenPolicyOutput,
     #[error("the policy has a header, but no rows")]
     EmptyPolicy,
     #[error("the probabilities of state `{}` sum to {}, not 1", excerpt(state), (sum * 1e9).round() / 1e9)]
@@ -279,7 +305,19 @@ impl Error {
             Self::Table(gtd_table::Error::MissingColumn { name, .. }) if name == "reward" => {
                 vec![Setting::map_column(name, "HEADER")]
             }
-            Self::BasisWithoutFeatures => vec![Setting::map_column("phi_*", "obs_*")],
+            Self::TooManyActions {
+                has_target_column, ..
+            } => {
+                let mut remedy = vec![Setting::map_column("action_0", "action")];
+                remedy.extend(
+                    has_target_column
+                        .then(|| Setting::map_column("target_action_0", "target_action")),
+                );
+                return vec![remedy];
+            }
+            Self::BasisWithoutFeatures | Self::FunctionWithoutFeatures => {
+                vec![Setting::map_column("phi_*", "obs_*")]
+            }
             Self::UnmappedEpisode { header } => vec![Setting::map_column("episode", header)],
             Self::TerminatedIncludesTruncated {
                 header,

@@ -4,9 +4,11 @@ use rayon::prelude::*;
 
 use crate::error::Error;
 use crate::facts::MarkovFacts;
+use crate::fitted::{FittedEstimate, estimate_fitted};
 use crate::inference::{
-    Baseline, DoublyRobust, DoublyRobustResult, FoldValues, Influence, LinearInfluence,
-    MarkovScores, PolicySolution, PolicyTotals, ReturnTotals, TabularInfluence, Windows,
+    ActionBaseline, Baseline, DoublyRobust, DoublyRobustResult, FoldValues, Influence,
+    LinearInfluence, MarkovScores, PolicySolution, PolicyTotals, ReturnTotals, RewardModel,
+    TabularInfluence, Windows, needs_reward_model,
 };
 use crate::options::EstimatorChoice;
 use crate::reason::Reason;
@@ -15,6 +17,7 @@ use crate::solve::{
     EmpiricalModel, LinearEquations, TransitionCounts, solve_horizon, solve_stationary,
     solve_values,
 };
+use crate::thresholds::MAX_UNFITTED_TAIL_SHARE;
 use crate::transitions::{Consumer, Log, PolicyId, StateKind};
 
 /// Steps with a discount below the first change no digit. In one trajectory, where each step costs a pass over the
@@ -38,6 +41,8 @@ pub struct PolicyResults {
     /// `None` for an online fit, and for a target policy without ratios.
     pub doubly_robust: Option<DoublyRobustResult>,
     pub markov_facts: Option<MarkovFacts>,
+    /// `None` unless the user has made the Markov assumption of numeric columns.
+    pub fitted: Option<Result<FittedEstimate, Reason>>,
 }
 
 impl PolicyResults {
@@ -112,9 +117,12 @@ pub fn uses_markov_estimate(log: &Log<'_>) -> bool {
 }
 
 pub fn allows_markov_estimate(log: &Log<'_>) -> bool {
-    log.kind == StateKind::Labels
-        && log.options.estimator == EstimatorChoice::Auto
-        && log.options.online.is_none()
+    let has_state = match log.kind {
+        StateKind::Constant => false,
+        StateKind::Labels => true,
+        StateKind::Features => !log.has_action_features && !log.has_counts(),
+    };
+    has_state && log.options.estimator == EstimatorChoice::Auto && log.options.online.is_none()
 }
 
 /// Whether the baseline is fitted on the other fold. Rows with counts are grouped by their rewards, so that their folds
@@ -140,11 +148,8 @@ fn solve_labels<'a>(
     let horizon = horizon.map(|horizon| solve_horizon(&model, &start, horizon, &horizon_range));
     let fixed_point = solve_stationary(&mut model, &start, range.get_bounds(0));
 
-    let is_target = log
-        .list_targets()
-        .any(|target| log.resolve_target(target) == policy);
     // A behaviour policy that changes would fail the tests in Markov states too.
-    let is_testable = is_target || log.actions.has_fixed_probabilities();
+    let is_testable = log.is_target(policy) || log.actions.has_fixed_probabilities();
     let is_tested = uses_markov_estimate(log) && is_testable && !log.is_bandit();
     let tested_solution = horizon
         .as_ref()
@@ -206,7 +211,13 @@ fn solve_features<'a>(
     let make_influence = |solution| -> Box<dyn Influence + 'a> {
         Box::new(LinearInfluence::new(log, &totals, solution))
     };
-    let fixed_point = solutions.whole.map(make_influence);
+    let is_weighted =
+        log.has_ratios() || log.has_action_features || totals.policy == PolicyId::Behaviour;
+    let fixed_point = if is_weighted {
+        solutions.whole.map(make_influence)
+    } else {
+        Err(Reason::FixedPointNeedsRatios)
+    };
     let fold_thetas = if is_cross_fitted(log, totals.policy) {
         solutions.fold_thetas
     } else {
@@ -230,10 +241,10 @@ fn solve_features<'a>(
     }
 }
 
-/// The first pass, and each policy's solve.
+/// The first pass, which `other_consumers` share, and each policy's solve.
 fn solve_policies<'a>(
     log: &'a Log<'a>,
-    returns: &mut ReturnTotals,
+    other_consumers: Vec<&mut dyn Consumer>,
 ) -> Result<Vec<PendingPolicy<'a>>, Error> {
     let targets = log.list_targets().map(|target| log.resolve_target(target));
     let mut policies = vec![PolicyId::Behaviour];
@@ -264,7 +275,11 @@ fn solve_policies<'a>(
         );
         consumers.push(totals);
     }
-    consumers.push(returns);
+    consumers.extend(
+        other_consumers
+            .into_iter()
+            .map(|consumer| consumer as &mut dyn Consumer),
+    );
     log.replay(&mut consumers)?;
 
     counts.iter_mut().for_each(TransitionCounts::finish_pass);
@@ -355,23 +370,69 @@ fn list_consumers<'a>(
         .map(|estimator| estimator as &mut dyn Consumer)
 }
 
+/// The targets get a fitted estimate, and so does the behaviour policy if its own return leaves much to the tail.
+fn add_fitted_estimates(log: &Log<'_>, policies: &mut [PolicyResults]) -> Result<(), Error> {
+    let has_long_tail = |results: &PolicyResults| {
+        let reference = results
+            .doubly_robust
+            .as_ref()
+            .map(|result| &result.evaluation);
+        reference.is_some_and(|own| {
+            own.get_tail_share() > MAX_UNFITTED_TAIL_SHARE
+                || own.get_uncertainty().tail.above.is_infinite()
+        })
+    };
+    // The first target comes first, since its ratios stand in for the actions in the history check.
+    let mut chosen: Vec<_> = policies
+        .iter_mut()
+        .filter(|results| log.is_target(results.totals.policy) || has_long_tail(results))
+        .collect();
+    chosen.sort_by_key(|results| {
+        if let PolicyId::Target(target) = results.totals.policy {
+            target
+        } else {
+            usize::MAX
+        }
+    });
+    let ids: Vec<_> = chosen.iter().map(|results| results.totals.policy).collect();
+    for (results, estimate) in chosen.into_iter().zip(estimate_fitted(log, &ids)?) {
+        results.fitted = Some(estimate);
+    }
+    Ok(())
+}
+
 pub fn evaluate_policies(log: &Log<'_>) -> Result<LogResults, Error> {
     if log.episodes.censored_row_count == log.episodes.row_count && log.get_horizon() != Some(1) {
         return Err(Error::NoNextStates);
     }
     let mut returns = ReturnTotals::new(log);
+    let mut reward_model = needs_reward_model(log).then(|| RewardModel::new(log));
+    let mut other_consumers: Vec<&mut dyn Consumer> = vec![&mut returns];
+    other_consumers.extend(
+        reward_model
+            .as_mut()
+            .map(|model| model as &mut dyn Consumer),
+    );
+    let solved_policies = solve_policies(log, other_consumers)?;
+    reward_model.iter_mut().for_each(RewardModel::finish_pass);
+
     let mut pending = Vec::new();
     let mut estimators = Vec::new();
     for PendingPolicy {
         solutions,
         baseline,
-    } in solve_policies(log, &mut returns)?
+    } in solved_policies
     {
         let policy = solutions.totals.policy;
         let windows = uses_doubly_robust(log, policy)
             .then(|| choose_windows(log, &solutions.totals))
             .transpose()?;
-        estimators.push(windows.map(|windows| DoublyRobust::new(log, policy, windows, baseline)));
+        let mut estimator =
+            windows.map(|windows| DoublyRobust::new(log, policy, windows, baseline));
+        if let (Some(estimator), Some(model)) = (&mut estimator, &reward_model) {
+            estimator.action_baseline = ActionBaseline::new(log, policy, model);
+        }
+        estimators.push(estimator);
         pending.push(solutions);
     }
 
@@ -395,12 +456,16 @@ pub fn evaluate_policies(log: &Log<'_>) -> Result<LogResults, Error> {
             horizon: solutions.horizon.map(finish),
             doubly_robust: estimator.map(DoublyRobust::finish_effects),
             markov_facts: solutions.markov_scores.map(MarkovScores::finish_pass),
+            fitted: None,
         };
-    let policies = pending
+    let mut policies: Vec<_> = pending
         .into_par_iter()
         .zip(estimators)
         .map(finish_policy)
         .collect();
+    if uses_markov_estimate(log) && log.kind == StateKind::Features {
+        add_fitted_estimates(log, &mut policies)?;
+    }
     Ok(LogResults {
         policies,
         mean_return: returns.compute_mean(),

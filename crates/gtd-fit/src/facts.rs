@@ -119,6 +119,9 @@ pub struct LeverageFacts {
 
 #[derive(Clone, Debug)]
 pub enum SolverFacts {
+    Fitted {
+        imbalance: f64,
+    },
     Tabular {
         avoided_actions: Option<AvoidedActions>,
     },
@@ -148,4 +151,26 @@ pub struct SingularValue {
 pub enum MarkovFacts {
     /// Of labels, in standard errors.
     Scores { history: f64, trace_gap: f64 },
+    /// Of numeric columns.
+    Fitted(FittedFacts),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FittedFacts {
+    /// ‖φ₀ − Aᵀβ‖.
+    pub imbalance: f64,
+    pub history: HistoryFacts,
+    /// How far the value moves without traces.
+    pub trace_gap: f64,
+    pub gap_standard_error: f64,
+    /// The range of the values over the sizes of the basis, with traces or without.
+    pub spread: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct HistoryFacts {
+    /// The largest share of an outcome's variance that earlier rows explain beyond the present one.
+    pub share: f64,
+    /// The share that as many unrelated regressors explain on average.
+    pub chance_share: f64,
 }

@@ -5,6 +5,7 @@ mod decision;
 mod error;
 mod evaluate;
 mod facts;
+mod fitted;
 mod hash;
 mod inference;
 mod label;
@@ -13,6 +14,7 @@ mod measure;
 mod online;
 mod options;
 mod policy;
+mod policy_function;
 mod progress;
 mod range;
 mod reason;
@@ -28,13 +30,15 @@ mod uncertainty;
 pub use basis::Basis;
 pub use error::{Error, FlagReading, Location, ProbableMeaning};
 pub use gtd_core::Algorithm;
+pub use inference::AllowanceTerms;
 pub use options::{Candidate, EpisodeEnd, EstimatorChoice, Online, Options, Ratios};
 pub use policy::Policy;
+pub use policy_function::{PolicyFunction, PolicyFunctionError};
 pub use progress::Progress;
 pub use reason::{Reason, TailCause, Warning};
 pub use result::{
-    Check, Conclusion, Diagnostics, Estimate, Estimator, FeatureScale, Fit, RankedPolicy, RatioBin,
-    Uncovered, Units, WeightProfile,
+    BasisEstimate, Check, Conclusion, Diagnostics, Estimate, Estimator, FeatureScale, Fit,
+    FittedDetails, RankedPolicy, RatioBin, Uncovered, Units, WeightProfile,
 };
 pub use setting::{Remedy, Setting};
 

@@ -2,8 +2,10 @@
 
 use crate::evaluate::{LogResults, PolicyResults, allows_markov_estimate, uses_markov_estimate};
 use crate::facts::{
-    EstimateFacts, Facts, OrderFacts, PolicyFacts, RatioFacts, Request, SampleFacts,
+    EstimateFacts, Facts, MarkovFacts, OrderFacts, PolicyFacts, RatioFacts, Request, SampleFacts,
+    SolverFacts,
 };
+use crate::fitted::FittedEstimate;
 use crate::inference::{Evaluation, PolicySolution, fit_pareto_tail};
 use crate::range::{Interval, Margins};
 use crate::reason::Reason;
@@ -99,6 +101,9 @@ fn allow_for_unseen_events(
     if let Ok(solution) = &mut results.fixed_point {
         widen(&mut solution.evaluation, None, true);
     }
+    if let Some(Ok(estimate)) = &mut results.fitted {
+        widen(&mut estimate.evaluation, log.get_horizon(), true);
+    }
     if let Some(Ok(solution)) = &mut results.horizon {
         widen(&mut solution.evaluation, log.get_horizon(), true);
     }
@@ -131,14 +136,28 @@ fn measure_policy(
             ..measure_evaluation(estimator, &solution.evaluation)
         })
     };
+    let measure_fitted = |estimate: &Result<FittedEstimate, Reason>| {
+        let estimate = estimate.as_ref().map_err(Clone::clone)?;
+        // A behaviour policy that changes would fail the checks in Markov states too, and a bandit's rows have no history.
+        let is_tested = log.is_target(results.totals.policy) && !log.is_bandit();
+        Ok(EstimateFacts {
+            solver: Some(SolverFacts::Fitted {
+                imbalance: estimate.facts.imbalance,
+            }),
+            markov: is_tested.then_some(MarkovFacts::Fitted(estimate.facts)),
+            ..measure_evaluation(Estimator::Fitted, &estimate.evaluation)
+        })
+    };
+    let is_tabular = uses_markov_estimate(log) && log.kind == StateKind::Labels;
+    let tabular =
+        is_tabular.then(|| measure_solution(Estimator::Tabular, results.get_main_solution()));
     let doubly_robust = results.doubly_robust.as_ref();
     PolicyFacts {
         name: name.into(),
         is_on_policy: results.totals.policy == PolicyId::Behaviour,
         doubly_robust: doubly_robust
             .map(|result| measure_evaluation(Estimator::DoublyRobust, &result.evaluation)),
-        markov: uses_markov_estimate(log)
-            .then(|| measure_solution(Estimator::Tabular, results.get_main_solution())),
+        markov: tabular.or(results.fitted.as_ref().map(measure_fitted)),
         fixed_point: measure_solution(Estimator::FixedPoint, &results.fixed_point),
         fixed_point_range: log.get_value_range(None).get_bounds(0),
         ratios,

@@ -1,6 +1,7 @@
 //! What to estimate, and how to read the log.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
 use gtd_core::Algorithm;
 use gtd_table::normalise;
@@ -9,6 +10,7 @@ use crate::basis::Basis;
 use crate::error::Error;
 use crate::limits::{MAX_CANDIDATES, MAX_MAGNITUDE};
 use crate::policy::Policy;
+use crate::policy_function::PolicyFunction;
 
 /// What to estimate, and how to read the log.
 #[derive(Clone, Debug)]
@@ -44,7 +46,8 @@ pub struct Options {
 /// Where the importance ratios come from.
 #[derive(Clone, Debug)]
 pub enum Ratios {
-    /// The log's `rho`, or its `target_prob` over its `behaviour_prob`.
+    /// The log's `rho`, or its `target_prob` over its `behaviour_prob`. Its `target_action`, `target_action_*` or
+    /// `target_probs_*` may describe the target policy instead.
     Columns,
     /// They are all 1: the log comes from the target policy itself.
     OnPolicy,
@@ -61,6 +64,16 @@ pub enum Ratios {
 pub enum Candidate {
     /// The header of the column that holds its probability of each logged action.
     Column(String),
+    /// The header of the column that holds its action in each row's state. For continuous actions it is the prefix of
+    /// columns that pair with `action_*`.
+    ActionColumn(String),
+    /// A function of the `phi` columns.
+    Function {
+        /// What the result calls it.
+        name: String,
+        /// Its actions, or their probabilities.
+        function: Arc<dyn PolicyFunction>,
+    },
     /// A table over the log's `state` and `action`. With these alone, the log needs no behaviour probabilities.
     Table {
         /// What the result calls it.
@@ -234,9 +247,12 @@ impl Options {
 }
 
 impl Candidate {
-    /// Its header, or its table's name.
+    /// Its header, or its name.
     pub fn get_name(&self) -> &str {
-        let (Self::Column(name) | Self::Table { name, .. }) = self;
+        let (Self::Column(name)
+        | Self::ActionColumn(name)
+        | Self::Function { name, .. }
+        | Self::Table { name, .. }) = self;
         name
     }
 }

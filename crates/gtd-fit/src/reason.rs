@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 
 use crate::error::Location;
 use crate::setting::{Remedy, Setting};
+use crate::thresholds::MAX_FITTED_DIMENSION;
 
 /// Where the discounted weight of a tail comes from.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -120,7 +121,8 @@ pub enum Reason {
     LowMeanRatio { mean: f64, share: f64 },
     #[error(
         "the mean importance ratio is {mean:.4}, so the target policy almost never takes a logged action. Ratios \
-         cannot evaluate a deterministic policy over continuous actions; give the target a density around its action"
+         cannot evaluate a deterministic policy over continuous actions; give its actions in \
+         `target_action_*` columns, in place of its probabilities, and make the Markov assumption"
     )]
     NoOverlap { mean: f64 },
     #[error(
@@ -164,10 +166,40 @@ pub enum Reason {
     )]
     Disagreement,
     #[error(
-        "the log has no behaviour probabilities. Add them, or make the Markov assumption: that {MARKOV_STATEMENT}, \
+        "there are no importance ratios: the log has no behaviour probabilities, or the target's continuous actions \
+         have no density. Add those, or make the Markov assumption: that {MARKOV_STATEMENT}, \
          and that the behaviour policy acted on nothing else"
     )]
     MissingProbabilities,
+    #[error(
+        "the target policy goes where the log did not: no weighting of the rows reproduces its states and actions, \
+         and the imbalance is {imbalance:.2}. Log a policy nearer to the target, or ask for a shorter horizon or a \
+         smaller gamma"
+    )]
+    Imbalance { imbalance: f64 },
+    #[error(
+        "the fitted estimate needs {minimum} rows for these columns and actions, and the log has {count} that it can use"
+    )]
+    TooFewRows { count: u64, minimum: u64 },
+    #[error(
+        "the fitted estimate cannot resolve {count} numeric columns; keep those that the rewards, the transitions and \
+         the policies depend on, at most {MAX_FITTED_DIMENSION}"
+    )]
+    TooManyColumns { count: usize },
+    #[error(
+        "the fitted estimate has too few features for {action_count} actions and {label_count} state labels beside the \
+         numeric columns; add the behaviour probabilities, or leave `state` or the numeric columns unread"
+    )]
+    TooManyCategories {
+        label_count: usize,
+        action_count: usize,
+    },
+    #[error(
+        "a fitted value is given only with its interval, and the log has too few independent units for one"
+    )]
+    UncheckedApproximation,
+    #[error("the features' fixed point for this policy needs importance ratios")]
+    FixedPointNeedsRatios,
     #[error(
         "without behaviour probabilities, nothing can check that action features represent the policy's value, so \
          there is only their fixed point; add the probabilities, or use state labels and a policy table"
@@ -184,7 +216,7 @@ pub enum Reason {
     )]
     NoReward { suggests_markov: bool },
     #[error(
-        "the log gives about {value:.4}, which is outside the given range of values; widen that range, or leave it out"
+        "the log gives about {value:.4}, which is outside the range of possible values; state a wider range"
     )]
     ContradictedRange { value: f64 },
     #[error("one of the two values is missing")]
@@ -268,6 +300,12 @@ impl Reason {
             Self::UnsupportedActions { .. } => "unsupported_actions",
             Self::HeavyTails { .. } => "heavy_tails",
             Self::AvoidedActions { .. } => "avoided_actions",
+            Self::Imbalance { .. } => "imbalance",
+            Self::TooFewRows { .. } => "too_few_rows",
+            Self::TooManyColumns { .. } => "too_many_columns",
+            Self::TooManyCategories { .. } => "too_many_categories",
+            Self::UncheckedApproximation => "unchecked_approximation",
+            Self::FixedPointNeedsRatios => "fixed_point_needs_ratios",
             Self::History => "history",
             Self::TraceGap => "trace_gap",
             Self::Disagreement => "disagreement",
@@ -305,7 +343,7 @@ impl Reason {
                 cause: TailCause::Uncovered { .. } | TailCause::MissingActions,
                 ..
             } => Vec::new(),
-            Self::LargeTail { .. } => vec![horizon],
+            Self::LargeTail { .. } | Self::Imbalance { .. } => vec![horizon],
             Self::UnboundedTail { .. } => vec![horizon, value_range],
             Self::AvoidedActions { .. } | Self::NoReward { .. } => vec![value_range],
             Self::UncheckedFixedPoint => vec![Setting::Choice("estimator", "fixed-point")],

@@ -4,13 +4,15 @@ use crate::decision::{Decision, Verdict, decide};
 use crate::error::Error;
 use crate::evaluate::{LogResults, PolicyResults, evaluate_policies};
 use crate::facts::Facts;
+use crate::fitted::FittedEstimate;
 use crate::inference::Evaluation;
 use crate::measure::measure_facts;
 use crate::online::run_learner;
 use crate::options::{Candidate, Online, Ratios};
 use crate::reason::{Reason, Warning};
 use crate::result::{
-    Conclusion, Diagnostics, Estimate, Estimator, Fit, RankedPolicy, Units, WeightProfile,
+    Conclusion, Diagnostics, Estimate, Estimator, Fit, FittedDetails, RankedPolicy, Units,
+    WeightProfile,
 };
 use crate::transitions::{Log, PolicyId, StateKind};
 use crate::uncertainty::Uncertainty;
@@ -26,10 +28,13 @@ struct Selection<'a> {
 fn summarise(uncertainty: Option<Uncertainty>, verdict: &Verdict, confidence: f64) -> Estimate {
     let value = uncertainty
         .filter(|_| verdict.value_failure.is_none())
-        .map(|uncertainty| uncertainty.value);
+        .map(|uncertainty| uncertainty.clamp(uncertainty.value));
     let uncertainty = uncertainty.filter(|_| verdict.interval_failure.is_none());
-    let interval = uncertainty
-        .and_then(|uncertainty| uncertainty.compute_interval(confidence).to_finite_array());
+    let interval = uncertainty.and_then(|uncertainty| {
+        uncertainty
+            .compute_clamped_interval(confidence)
+            .to_finite_array()
+    });
     Estimate {
         value,
         interval,
@@ -96,6 +101,25 @@ impl<'a> Reporter<'a> {
         })
     }
 
+    fn get_fitted(&self, index: usize) -> Option<&'a FittedEstimate> {
+        self.get_results(index).fitted.as_ref()?.as_ref().ok()
+    }
+
+    fn describe_fitted(&self, index: usize) -> Option<FittedDetails> {
+        let estimate = self.get_fitted(index)?;
+        let uncertainty = estimate.evaluation.get_uncertainty();
+        let sampling = uncertainty.compute_sampling_margins(self.log.options.confidence);
+        let details = FittedDetails {
+            bases: estimate.bases.clone(),
+            sampling_margins: [sampling.below, sampling.above],
+            allowance: uncertainty.allowance,
+            allowance_terms: estimate.evaluation.approximation.as_ref()?.list_terms(),
+        };
+        (sampling.below + sampling.above + uncertainty.allowance)
+            .is_finite()
+            .then_some(details)
+    }
+
     fn select(&self, index: usize, estimator: Estimator, verdict: &'a Verdict) -> Selection<'a> {
         let results = self.get_results(index);
         let evaluation = match estimator {
@@ -103,6 +127,7 @@ impl<'a> Reporter<'a> {
                 .doubly_robust
                 .as_ref()
                 .map(|result| &result.evaluation),
+            Estimator::Fitted => self.get_fitted(index).map(|estimate| &estimate.evaluation),
             Estimator::Tabular => results
                 .get_main_solution()
                 .as_ref()
@@ -184,6 +209,7 @@ impl<'a> Reporter<'a> {
                 name: self.facts.policies[index].name.clone(),
                 estimate,
                 estimator: selection.estimator,
+                fitted: self.describe_fitted(index),
                 difference: from_behaviour.summarise(confidence, 1),
                 conclusion: from_behaviour.conclude(confidence, count),
                 difference_from_best: from_best.summarise(confidence, pair_count),
@@ -198,10 +224,12 @@ impl<'a> Reporter<'a> {
         let options = self.log.options;
         let is_on_policy = matches!(options.ratios, Ratios::OnPolicy);
         let selections = || (0..=self.count_targets()).map(|index| self.select_estimate(index));
+        let is_fitted = selections().any(|selection| selection.estimator == Estimator::Fitted);
         let uses_markov = self.log.has_inferred_episodes
+            || is_fitted
             || selections().any(|selection| selection.estimator == Estimator::Tabular);
-        let has_tail =
-            selections().any(|selection| self.summarise(selection).tail_share > Some(0.0));
+        let has_tail = is_fitted
+            || selections().any(|selection| self.summarise(selection).tail_share > Some(0.0));
         let independence = format!("the {} are independent", self.log.units.get_name());
         let assumptions = [
             (true, independence.as_str()),
@@ -216,6 +244,7 @@ impl<'a> Reporter<'a> {
             ),
             (true, "the target was not chosen on this log"),
             (uses_markov, "the state columns hold the whole state"),
+            (is_fitted, "the value is smooth in the numeric columns"),
             (
                 !self.log.has_ratios(),
                 "the behaviour policy acted on nothing but the state columns",
@@ -341,6 +370,7 @@ impl<'a> Reporter<'a> {
             target: self.summarise(target),
             target_name: self.facts.policies[0].name.clone(),
             estimator: target.estimator,
+            fitted: self.describe_fitted(0),
             behaviour: self.summarise(behaviour),
             behaviour_estimator: behaviour.estimator,
             difference: difference.summarise(options.confidence, 1),

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 pub use crate::basis::FeatureScale;
+use crate::inference::AllowanceTerms;
 use crate::reason::{Reason, Warning, serialize_with_code};
 
 /// The result of a fit. With several candidates, all but `policies` describes the first one given.
@@ -15,6 +16,9 @@ pub struct Fit {
     pub target_name: String,
     /// What gave `target`.
     pub estimator: Estimator,
+    /// How the target policy's fitted estimate came about, if one was computed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fitted: Option<FittedDetails>,
     /// The behaviour policy's value, estimated in the same way with every ratio 1.
     pub behaviour: Estimate,
     /// What gave `behaviour`.
@@ -105,6 +109,30 @@ impl Estimate {
     }
 }
 
+/// The parts of a fitted estimate, whether or not it passed its checks.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct FittedDetails {
+    /// The estimate at each size of basis, from the smallest to its own.
+    pub bases: Vec<BasisEstimate>,
+    /// The margin for sampling error, below the value and above it.
+    pub sampling_margins: [f64; 2],
+    /// The margin for the features' error, on each side. It is calibrated on simulations, and not proven.
+    pub allowance: f64,
+    /// The allowance is the root of the sum of these terms' squares.
+    pub allowance_terms: AllowanceTerms,
+}
+
+/// A fitted estimate on some of its features.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct BasisEstimate {
+    /// The number of features.
+    pub features: usize,
+    /// The value, with eligibility traces.
+    pub value: f64,
+    /// The value without them.
+    pub one_step_value: f64,
+}
+
 /// A comparison of a statistic with its threshold, on which a value or an interval depends.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Check {
@@ -132,6 +160,8 @@ pub enum Estimator {
     Tabular,
     /// Importance-weighted rewards, with the features as a control variate.
     DoublyRobust,
+    /// The minimiser of the projected Bellman error on kernel features of the numeric columns.
+    Fitted,
     /// The features' linear TD fixed point.
     FixedPoint,
     /// A learner's prediction after one pass.
@@ -191,6 +221,9 @@ pub struct RankedPolicy {
     pub estimate: Estimate,
     /// What gave that value.
     pub estimator: Estimator,
+    /// How its fitted estimate came about, if one was computed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fitted: Option<FittedDetails>,
     /// Its value less the behaviour policy's.
     pub difference: Estimate,
     /// How it compares with the behaviour policy, by a Bonferroni correction of `difference` for all the candidates.

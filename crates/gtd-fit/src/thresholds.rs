@@ -125,3 +125,35 @@ pub const MAX_HISTORY_STANDARD_ERRORS: f64 = 4.0;
 
 /// Markov labels have a trace gap beyond this many standard errors in 1 log in 2,000.
 pub const MAX_TRACE_GAP_STANDARD_ERRORS: f64 = 3.5;
+
+/// Of a numeric outcome's variance, earlier rows may explain this share beyond the present row, since the features are
+/// not exact. They may also explain this many times the share that chance gives them on average.
+pub const MAX_HISTORY_SHARE: f64 = 0.025;
+pub const HISTORY_CHANCE_FACTOR: f64 = 3.0;
+
+/// A fitted value's trace gap may be this many standard errors, plus this many times the values' spread over the sizes
+/// of the basis, which is the features' own error.
+pub const FITTED_GAP_STANDARD_ERRORS: f64 = 3.0;
+pub const FITTED_GAP_SPREADS: f64 = 2.0;
+
+// The fitted estimate.
+
+/// The behaviour policy's value is fitted too if more than this share of its own return is tail.
+pub const MAX_UNFITTED_TAIL_SHARE: f64 = 0.05;
+
+/// With a larger imbalance, the target policy goes where the log did not.
+pub const MAX_IMBALANCE: f64 = 0.1;
+
+/// The most numeric columns, and the most of them that are independent. In more dimensions, a few hundred kernels
+/// resolve nothing, and a linear fit's error would not show in the allowance.
+pub const MAX_FITTED_COLUMNS: usize = 256;
+pub const MAX_FITTED_DIMENSION: usize = 32;
+
+/// With fewer kernels, halving their number shows nothing of the features' error.
+pub const MIN_FITTED_CENTRES: usize = 8;
+
+/// The factors of the allowance's terms. They are calibrated on the manual's studies.
+pub const TRACE_GAP_FACTOR: f64 = 1.0;
+pub const SIZE_CHANGE_FACTOR: f64 = 1.0;
+pub const HALF_LOG_FACTOR: f64 = 1.0;
+pub const IMBALANCE_FACTOR: f64 = 1.0;

@@ -18,6 +18,10 @@ pub struct Uncertainty {
     pub unseen_outcome: Option<Margins>,
     /// How far the value could move in the tail.
     pub tail: Margins,
+    /// The allowance for the error of a fitted estimate's features.
+    pub allowance: f64,
+    /// What the value can be, for an estimate that may leave that range.
+    pub bounds: Option<Interval>,
     pub rounding: f64,
 }
 
@@ -55,11 +59,26 @@ impl Uncertainty {
 
     /// Where the value lies if sampling has made no error.
     pub fn compute_systematic_interval(&self) -> Interval {
+        let error = self.allowance + self.rounding;
         let margins = Margins {
-            below: self.tail.below + self.rounding,
-            above: self.tail.above + self.rounding,
+            below: self.tail.below + error,
+            above: self.tail.above + error,
         };
         margins.surround(self.value)
+    }
+
+    /// `number`, or the nearest possible value.
+    pub fn clamp(&self, number: f64) -> f64 {
+        self.bounds.map_or(number, |bounds| bounds.clamp(number))
+    }
+
+    /// The part of the interval that the value can be in.
+    pub fn compute_clamped_interval(&self, confidence: f64) -> Interval {
+        let Interval { low, high } = self.compute_interval(confidence);
+        Interval {
+            low: self.clamp(low),
+            high: self.clamp(high),
+        }
     }
 
     /// Its ends may be infinite.

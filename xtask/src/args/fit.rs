@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long)]
     pub markov: bool,
     /// The log comes from the target policy itself, so every ratio is 1
-    #[arg(long, conflicts_with_all = [TARGET_POLICY, TARGET_COLUMN])]
+    #[arg(long, conflicts_with_all = [TARGET_POLICY, TARGET_COLUMN, TARGET_ACTION_COLUMN])]
     pub on_policy: bool,
     #[command(flatten)]
     pub candidates: Candidates,
@@ -104,13 +104,15 @@ fn parse_range(text: &str) -> anyhow::Result<[f64; 2]> {
 
 const TARGET_POLICY: &str = "target-policy";
 const TARGET_COLUMN: &str = "target-column";
+const TARGET_ACTION_COLUMN: &str = "target-action-column";
 
 pub enum CandidateArg {
     File(PathBuf),
     Column(String),
+    ActionColumn(String),
 }
 
-/// The values of two flags in the order in which they were given, which a derived parser would lose.
+/// The values of three flags in the order in which they were given, which a derived parser would lose.
 pub struct Candidates(pub Vec<CandidateArg>);
 
 impl clap::Args for Candidates {
@@ -118,6 +120,7 @@ impl clap::Args for Candidates {
         let make_arg = |name: &'static str| Arg::new(name).long(name).action(ArgAction::Append);
         let policy_help = "A target policy, with columns state, action and probability; repeat it to rank several";
         let column_help = "A column of a target policy's probabilities of the logged actions; repeat it to rank several";
+        let action_help = "A column of a deterministic target policy's actions, or the prefix of its continuous ones; repeat it to rank several";
         command
             .arg(
                 make_arg(TARGET_POLICY)
@@ -129,6 +132,11 @@ impl clap::Args for Candidates {
                 make_arg(TARGET_COLUMN)
                     .value_name("HEADER")
                     .help(column_help),
+            )
+            .arg(
+                make_arg(TARGET_ACTION_COLUMN)
+                    .value_name("HEADER")
+                    .help(action_help),
             )
     }
 
@@ -151,10 +159,18 @@ impl clap::FromArgMatches for Candidates {
             .flatten()
             .cloned()
             .map(CandidateArg::Column);
-        let indices = [TARGET_POLICY, TARGET_COLUMN]
+        let action_columns = matches
+            .get_many(TARGET_ACTION_COLUMN)
+            .into_iter()
+            .flatten()
+            .cloned()
+            .map(CandidateArg::ActionColumn);
+        let indices = [TARGET_POLICY, TARGET_COLUMN, TARGET_ACTION_COLUMN]
             .into_iter()
             .flat_map(|name| matches.indices_of(name).into_iter().flatten());
-        let mut candidates: Vec<_> = indices.zip(files.chain(columns)).collect();
+        let mut candidates: Vec<_> = indices
+            .zip(files.chain(columns).chain(action_columns))
+            .collect();
         candidates.sort_by_key(|&(index, _)| index);
         Ok(Self(
             candidates

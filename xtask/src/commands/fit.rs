@@ -67,6 +67,7 @@ fn add_remedies(error: Error) -> anyhow::Error {
 fn load_candidate(candidate: &CandidateArg) -> Result<Candidate> {
     match candidate {
         CandidateArg::Column(header) => Ok(Candidate::Column(header.clone())),
+        CandidateArg::ActionColumn(header) => Ok(Candidate::ActionColumn(header.clone())),
         CandidateArg::File(path) => {
             let name = path.display().to_string();
             let policy = File::open(path)

@@ -202,6 +202,14 @@ pub fn check_estimate(
     }
 
     match &estimate.solver {
+        &Some(SolverFacts::Fitted { imbalance }) => {
+            list.require_at_most(
+                imbalance,
+                MAX_IMBALANCE,
+                Both,
+                Reason::Imbalance { imbalance },
+            );
+        }
         // The behaviour policy may avoid those actions for paying less than any logged reward.
         Some(SolverFacts::Tabular {
             avoided_actions: Some(avoided),
@@ -238,9 +246,17 @@ pub fn check_estimate(
         _ => {}
     }
 
-    if let Some(range) = stated_range.filter(|_| !is_fixed_point && has_enough_rows) {
+    if let Some(range) = uncertainty
+        .bounds
+        .or(stated_range)
+        .filter(|_| !is_fixed_point && has_enough_rows)
+    {
+        // A fitted interval is cut to the range, which must leave some of it.
+        let confidence = uncertainty
+            .bounds
+            .map_or(CONTRADICTION_CONFIDENCE, |_| facts.request.confidence);
         let separation = uncertainty
-            .compute_interval(CONTRADICTION_CONFIDENCE)
+            .compute_interval(confidence)
             .compute_separation(range);
         list.require_at_most(
             separation,
@@ -297,6 +313,10 @@ pub fn check_estimate(
     }
 
     if !has_enough_rows {
+        // Nothing else would show the error of a fitted value's features.
+        if estimate.estimator == Estimator::Fitted {
+            list.forbid(true, Both, Reason::UncheckedApproximation);
+        }
         return list;
     }
 
@@ -340,6 +360,18 @@ pub fn check_markov_assumption(
         list.require_at_most(
             trace_gap,
             MAX_TRACE_GAP_STANDARD_ERRORS,
+            Both,
+            Reason::TraceGap,
+        );
+    }
+    if let Some(MarkovFacts::Fitted(fitted)) = estimate.markov {
+        let max_share = MAX_HISTORY_SHARE + HISTORY_CHANCE_FACTOR * fitted.history.chance_share;
+        list.require_at_most(fitted.history.share, max_share, Both, Reason::History);
+        let max_gap = FITTED_GAP_STANDARD_ERRORS * fitted.gap_standard_error
+            + FITTED_GAP_SPREADS * fitted.spread;
+        list.require_at_most(
+            fitted.trace_gap,
+            max_gap + estimate.uncertainty.rounding,
             Both,
             Reason::TraceGap,
         );

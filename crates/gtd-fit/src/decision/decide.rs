@@ -28,7 +28,7 @@ impl Contender<'_> {
         facts.map_or(f64::INFINITY, |facts| {
             facts
                 .uncertainty
-                .compute_interval(confidence)
+                .compute_clamped_interval(confidence)
                 .compute_width()
         })
     }
@@ -77,6 +77,11 @@ fn check_policy<'a>(
             verdict: earlier.and(&verdict),
         }
     };
+    let markov_estimator = if facts.sample.has_features {
+        Estimator::Fitted
+    } else {
+        Estimator::Tabular
+    };
     let is_fixed_point = facts.request.estimator == EstimatorChoice::FixedPoint;
     let doubly_robust = policy.doubly_robust.as_ref().filter(|_| !is_fixed_point);
     let doubly_robust = doubly_robust
@@ -84,7 +89,7 @@ fn check_policy<'a>(
     let markov = policy
         .markov
         .as_ref()
-        .map(|estimate| check(Estimator::Tabular, estimate.as_ref(), &data_verdict, checks));
+        .map(|estimate| check(markov_estimator, estimate.as_ref(), &data_verdict, checks));
     // Beside the answer, the features' fixed point is what a learner would reach whatever the ratios' mean.
     let mut unlisted_checks = Vec::new();
     let fixed_point = match (is_fixed_point, facts.sample.has_features) {
@@ -136,7 +141,14 @@ fn check_assumption(
     let markov = contenders.markov.as_ref();
     let is_testable = |markov: &&Contender<'_>| {
         contenders.data_verdict.value_failure.is_none()
-            && markov.verdict.interval_failure != Some(Reason::HighLeverage)
+            && !matches!(
+                markov.verdict.value_failure,
+                Some(
+                    Reason::HighLeverage
+                        | Reason::Imbalance { .. }
+                        | Reason::UncheckedApproximation
+                )
+            )
     };
     let Some(estimate) = markov.filter(is_testable).and_then(|markov| markov.facts) else {
         return Verdict::default();

@@ -3,10 +3,11 @@
 //! With wₜ = ρ₀…ρₜ over its sum across episodes, and δₜ = rₜ + γv̂(sₜ₊₁) − v̂(sₜ), the value is
 //! mean v̂(s₀) + Σ γᵗ Σ wₜδₜ. One pass finds those sums, and a second each unit's effect and the tail.
 
+use super::action_baseline::ActionBaseline;
 use super::baseline::{Baseline, StepTransform};
 use super::cut::{Cut, WeightDecay, WeightSums};
 use super::evaluation::{EffectSums, Evaluation, PowerSums};
-use super::walk::{Episode, EpisodeVisitor, WindowBuffer, Windows};
+use super::walk::{Episode, EpisodeVisitor, WindowBuffer, Windows, walk_bandit_rows};
 use crate::range::Tail;
 use crate::reason::TailCause;
 use crate::transitions::{Batch, Consumer, Log, PolicyId};
@@ -186,6 +187,8 @@ pub struct DoublyRobust<'a> {
     policy: PolicyId,
     windows: Windows,
     baseline: Baseline,
+    /// In a bandit, it may replace the values of `baseline`.
+    pub action_baseline: Option<ActionBaseline<'a>>,
     buffer: WindowBuffer<'a>,
     pass: Pass,
     decay: WeightDecay,
@@ -287,6 +290,7 @@ impl<'a> DoublyRobust<'a> {
             policy,
             windows,
             baseline,
+            action_baseline: None,
             buffer,
             pass,
             decay: WeightDecay::default(),
@@ -364,6 +368,13 @@ impl<'a> DoublyRobust<'a> {
 
 impl Consumer for DoublyRobust<'_> {
     fn consume_batch(&mut self, batch: &Batch) {
+        if let Some(baseline) = &self.action_baseline {
+            let make_step = |row, fold| baseline.make_step(batch, row, fold);
+            return match &mut self.pass {
+                Pass::Sums(pass) => walk_bandit_rows(batch, make_step, pass),
+                Pass::Effects(pass) => walk_bandit_rows(batch, make_step, pass),
+            };
+        }
         let values = self.baseline.evaluate_batch(batch);
         match &mut self.pass {
             Pass::Sums(pass) => self.buffer.walk_batch(batch, values, pass),

@@ -1,5 +1,6 @@
 //! An estimate with each unit's effect on it, from which its errors and those of a difference follow.
 
+use super::approximation::Approximation;
 use super::pareto::fit_pareto_tail;
 use crate::range::{Interval, Margins, Tail};
 use crate::reason::TailCause;
@@ -154,6 +155,8 @@ pub struct Evaluation {
     pub tail: Option<(Tail, TailCause)>,
     /// The generalised Pareto shape of the largest effects, if it has been fitted.
     pub effect_shape: Option<f64>,
+    /// `None` unless the estimate is fitted.
+    pub approximation: Option<Approximation>,
 }
 
 impl Evaluation {
@@ -172,6 +175,7 @@ impl Evaluation {
             sampling,
             tail: None,
             effect_shape: None,
+            approximation: None,
         }
     }
 
@@ -181,6 +185,14 @@ impl Evaluation {
 
     pub fn get_standard_error(&self) -> f64 {
         self.sampling.standard_error
+    }
+
+    /// Makes this a fitted estimate, whose features may take it outside `bounds`.
+    pub fn set_approximation(&mut self, approximation: Approximation, bounds: Interval) {
+        self.sampling.allowance = approximation.list_terms().compute_total();
+        self.sampling.bounds = Some(bounds);
+        self.approximation = Some(approximation);
+        self.tail = Some((Tail::default(), TailCause::MissingActions));
     }
 
     pub fn get_tail_share(&self) -> f64 {
@@ -301,6 +313,10 @@ impl Evaluation {
             .subtract(second.unseen_outcome.unwrap_or_default());
         Uncertainty {
             value: first.value - second.value,
+            allowance: match (&self.approximation, &other.approximation) {
+                (Some(own), Some(other)) => own.list_difference_terms(other).compute_total(),
+                _ => first.allowance + second.allowance,
+            },
             jumps: jumps.max(self.compute_difference_jumps(other, log)),
             unseen_outcome: Some(unseen_outcome),
             tail: first.tail.subtract(second.tail),

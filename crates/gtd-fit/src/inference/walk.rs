@@ -87,6 +87,26 @@ fn make_step(view: &View<'_>, values: &[f64], row: usize) -> Step {
     }
 }
 
+/// Visits each row as an episode of the one step that `make_step` gives for its index and its fold.
+#[inline(always)]
+pub fn walk_bandit_rows(
+    batch: &Batch,
+    make_step: impl Fn(usize, usize) -> Step,
+    visitor: &mut impl EpisodeVisitor,
+) {
+    for span in &batch.spans {
+        for row in span.rows.clone() {
+            let steps = &[make_step(row, span.fold)];
+            visitor.visit_episode(Episode {
+                steps,
+                next_value: None,
+                unit: span.unit,
+                count: span.count,
+            });
+        }
+    }
+}
+
 impl<'a> WindowBuffer<'a> {
     pub fn new(log: &'a Log<'a>, policy: PolicyId, windows: Windows) -> Self {
         Self {
@@ -110,18 +130,11 @@ impl<'a> WindowBuffer<'a> {
     ) {
         let view = batch.get_view(self.policy);
         if self.log.is_bandit() {
-            for span in &batch.spans {
-                for row in span.rows.clone() {
-                    let steps = &[make_step(&view, values[span.fold], row)];
-                    visitor.visit_episode(Episode {
-                        steps,
-                        next_value: None,
-                        unit: span.unit,
-                        count: span.count,
-                    });
-                }
-            }
-            return;
+            return walk_bandit_rows(
+                batch,
+                |row, fold| make_step(&view, values[fold], row),
+                visitor,
+            );
         }
         for Span {
             rows,

@@ -13,7 +13,7 @@ use crate::reason::Reason;
 use crate::transitions::{Batch, FeatureSpace, TERMINAL, View};
 
 /// A feature is dependent if the others leave less than this share of its sum of squares unexplained.
-const MIN_PIVOT: f64 = 1e-12;
+pub const MIN_PIVOT: f64 = 1e-12;
 
 /// In whitened coordinates A is the identity less a discounted transition matrix, so its scale is at least 1.
 const MIN_SINGULAR_VALUE: f64 = 1e-10;
@@ -105,7 +105,10 @@ pub struct DenseSystem<'a> {
 }
 
 /// W and the null space of `c`, by a pivoted Cholesky factorisation after scaling each feature by its own weight.
-fn compute_whitening(c: MatRef<'_, f64>) -> Result<(Mat<f64>, Mat<f64>), Reason> {
+pub fn compute_whitening(
+    c: MatRef<'_, f64>,
+    min_pivot: f64,
+) -> Result<(Mat<f64>, Mat<f64>), Reason> {
     let size = c.nrows();
     let scales: Vec<_> = (0..size)
         .map(|j| {
@@ -137,7 +140,7 @@ fn compute_whitening(c: MatRef<'_, f64>) -> Result<(Mat<f64>, Mat<f64>), Reason>
     );
     let max_rank = result.map_err(|_| Reason::Overflow)?.0.rank;
     let rank = (0..max_rank)
-        .take_while(|&k| factor[(k, k)].powi(2) > MIN_PIVOT * (size as f64).sqrt())
+        .take_while(|&k| factor[(k, k)].powi(2) > min_pivot * (size as f64).sqrt())
         .count();
     // In pivoted order, W = [L₁₁⁻ᵀ; 0] and the null space is [−L₁₁⁻ᵀ L₂₁ᵀ; I].
     let mut basis = Mat::from_fn(size, size, |i, j| {
@@ -167,7 +170,7 @@ impl<'a> DenseSystem<'a> {
         let size = sums.nrows();
         let (a, (whitening, null_space)) = (
             sums.subcols(size, size),
-            compute_whitening(sums.subcols(0, size))?,
+            compute_whitening(sums.subcols(0, size), MIN_PIVOT)?,
         );
         let whitened = whitening.transpose() * a * &whitening;
         let factors = whitened.partial_piv_lu();

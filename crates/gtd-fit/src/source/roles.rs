@@ -8,7 +8,14 @@ use crate::options::{Candidate, Options};
 const LABEL_ROLES: [&str; 4] = ["state", "next_state", "episode", "cluster"];
 
 /// The roles of optional columns whose absence changes the result, other than labels and end flags.
-const OTHER_OPTIONAL_ROLES: [&str; 5] = ["step", "valid", "continues", "discount", "count"];
+const OTHER_OPTIONAL_ROLES: [&str; 6] = [
+    "step",
+    "episode_start",
+    "valid",
+    "continues",
+    "discount",
+    "count",
+];
 
 /// The headers that the options give a role, in [normalised](normalise) form.
 #[derive(Clone, Debug)]

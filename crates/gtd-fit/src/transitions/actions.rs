@@ -9,10 +9,11 @@ use crate::reason::Warning;
 use crate::thresholds::{MIN_UNTRIED_PROBABILITY, PROBABILITY_ROUNDING, PROBABILITY_SUM_ROUNDING};
 
 /// More distinct actions than this are continuous, so that their probabilities are densities.
-const MAX_DISCRETE_ACTIONS: usize = 1_000;
+pub const MAX_DISCRETE_ACTIONS: usize = 1_000;
 
 pub struct Pair {
     pub state: u32,
+    pub action: u32,
     behaviour_probability: f64,
     /// Whether every row of this pair has the same probabilities.
     is_consistent: bool,
@@ -99,6 +100,7 @@ impl ActionTable {
         self.indices.insert((state, action), index);
         self.pairs.push(Pair {
             state,
+            action,
             behaviour_probability,
             is_consistent: true,
             row_count: 0.0,

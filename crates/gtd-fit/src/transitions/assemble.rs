@@ -108,6 +108,11 @@ impl Assembler {
                         &rows.scalars,
                         std::mem::replace(&mut copied_count, row)..row,
                     );
+                    if relation == RowRelation::Continues {
+                        self.batch
+                            .scalars
+                            .link_last_actions(rows.scalars.get_actions(row));
+                    }
                     self.flush_batch()?;
                 }
                 self.batch.segments.push(segment);

@@ -58,6 +58,8 @@ pub struct Span {
     pub unit: usize,
     /// 0 or 1: the half of the log that it belongs to, for cross-fitting.
     pub fold: usize,
+    /// Its first row's, as a [`Segment`] has it.
+    pub position: u64,
     /// How many identical rows each of its rows stands for.
     pub count: f64,
     /// Whether no importance weight carries over from the row before.

@@ -31,20 +31,27 @@ impl Censoring {
         let stops = &mut self.stops[step];
         stops.total += 1;
         stops.terminated += u64::from(is_terminated);
-        stops.censored += u64::from(is_censored && step < MAX_STEP_COUNT);
+        stops.censored += u64::from(is_censored);
     }
 
     /// For each step, the weight of a row that continues to a known state. Where it is 0 no such row exists, and the
     /// step's terminating rows must be left out too. It is empty if every usable row has the weight 1.
-    pub fn compute_weights(&self) -> Vec<f64> {
+    ///
+    /// With `is_every_stop_censored`, no run's last row can be used unless it terminates.
+    pub fn compute_weights(&self, is_every_stop_censored: bool) -> Vec<f64> {
         let mut weights = vec![1.0; self.stops.len()];
         let mut running_count = 0;
         let mut changes_a_row = false;
-        for (weight, stops) in weights.iter_mut().zip(&self.stops).rev() {
+        for (step, (weight, stops)) in weights.iter_mut().zip(&self.stops).enumerate().rev() {
+            let censored_count = if is_every_stop_censored {
+                stops.total - stops.terminated
+            } else {
+                stops.censored
+            };
             running_count += stops.total;
             let continuing_count = running_count - stops.terminated;
-            let known_count = continuing_count - stops.censored;
-            if stops.censored > 0 {
+            let known_count = continuing_count - censored_count;
+            if censored_count > 0 && step < MAX_STEP_COUNT {
                 *weight = if known_count > 0 {
                     continuing_count as f64 / known_count as f64
                 } else {

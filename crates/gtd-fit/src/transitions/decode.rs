@@ -4,6 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use gtd_table::{CellFault, Column};
 
+use super::action_cells::{BlockActions, DecodedActions, normalise_probabilities};
+use super::action_columns::ActionSource;
 use super::batch::UNKNOWN;
 use super::cells::Cells;
 use super::rows::{Channel, Rows, TERMINATED, TRUNCATED};
@@ -41,6 +43,9 @@ pub struct DecodedRows {
     pub states: Labels,
     pub next_states: Labels,
     pub actions: Labels,
+    /// The logged action as a row-major matrix, if it is continuous, and each target policy's.
+    pub continuous_actions: Vec<f64>,
+    pub target_actions: Vec<DecodedActions>,
     /// Each row's cluster key, and whether it is flagged as a start. Either is empty if the log has no such column.
     pub clusters: Vec<u64>,
     pub starts: Vec<bool>,
@@ -178,7 +183,7 @@ impl Decoder<'_> {
         behaviour_cells: &[f64],
     ) -> Result<Vec<f64>, RowFault> {
         let (rho, target) = match columns {
-            RatioColumns::One | RatioColumns::Table => {
+            RatioColumns::One | RatioColumns::Derived => {
                 return Ok(vec![1.0; self.cells.get_row_count()]);
             }
             RatioColumns::Probability(target) => {
@@ -322,19 +327,56 @@ impl Decoder<'_> {
         })
     }
 
-    fn read_vectors(&self, columns: &VectorColumns, ends: &[u8]) -> Result<Channel, RowFault> {
-        let (width, current) = (
-            columns.current.len(),
-            self.cells.read_matrix(&columns.current),
-        );
-        if let Some(index) = find_invalid(&current, is_in_range) {
-            return Err(self.make_fault(
-                index / width,
-                columns.current[index % width],
-                current[index],
-                "",
-            ));
+    /// An empty matrix if there are no columns.
+    fn read_matrix(&self, columns: &[Column]) -> Result<Vec<f64>, RowFault> {
+        let width = columns.len();
+        let matrix = if width == 0 {
+            Vec::new()
+        } else {
+            self.cells.read_matrix(columns)
+        };
+        match find_invalid(&matrix, is_in_range) {
+            Some(index) => {
+                Err(self.make_fault(index / width, columns[index % width], matrix[index], ""))
+            }
+            None => Ok(matrix),
         }
+    }
+
+    fn read_actions(&self, source: &Option<ActionSource>) -> Result<DecodedActions, RowFault> {
+        let columns = match source {
+            // A function is evaluated later, on one block at a time.
+            None | Some(ActionSource::Function) => return Ok(DecodedActions::Absent),
+            Some(ActionSource::Label(column)) => {
+                return self
+                    .read_labels(Some(*column), |_| true)
+                    .map(DecodedActions::Labels);
+            }
+            Some(ActionSource::Probabilities(columns) | ActionSource::Continuous(columns)) => {
+                columns
+            }
+        };
+        let mut cells = self.read_matrix(columns)?;
+        if let Some(ActionSource::Probabilities(_)) = source {
+            let reject = |(row, cause)| {
+                RowFault::reject(
+                    row,
+                    columns[0],
+                    format!("the actions' probabilities {cause}"),
+                )
+            };
+            normalise_probabilities(&mut cells, columns.len()).map_err(reject)?;
+        }
+        Ok(DecodedActions::Numbers(BlockActions {
+            cells,
+            width: columns.len(),
+            next_indices: Vec::new(),
+        }))
+    }
+
+    fn read_vectors(&self, columns: &VectorColumns, ends: &[u8]) -> Result<Channel, RowFault> {
+        let width = columns.current.len();
+        let current = self.read_matrix(&columns.current)?;
         let mut next = if columns.next.is_empty() {
             Vec::new()
         } else {
@@ -392,7 +434,8 @@ impl Decoder<'_> {
             .map(|columns| self.read_vectors(columns, &rows.ends))
             .collect::<Result<_, _>>()?;
 
-        let (is_labelled, has_table) = (schema.kind == StateKind::Labels, schema.has_table);
+        let is_labelled = schema.kind == StateKind::Labels || schema.has_label_links;
+        let has_table = schema.has_table;
         let states = self.read_labels(schema.state, |_| is_labelled || has_table)?;
         let next_states =
             self.read_labels(schema.next_state, |row| is_labelled && rows.ends[row] == 0)?;
@@ -420,7 +463,16 @@ impl Decoder<'_> {
             rows,
             states,
             next_states,
-            actions: self.read_labels(schema.action, |_| has_table)?,
+            actions: self.read_labels(schema.action, |_| {
+                has_table || schema.action_columns.has_source()
+            })?,
+            continuous_actions: self.read_matrix(&schema.action_columns.continuous)?,
+            target_actions: schema
+                .action_columns
+                .sources
+                .iter()
+                .map(|source| self.read_actions(source))
+                .collect::<Result<_, _>>()?,
             clusters: self.read_keys(schema.cluster)?,
             starts: starts
                 .into_iter()

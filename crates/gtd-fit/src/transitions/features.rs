@@ -124,6 +124,11 @@ impl FeatureSpace {
                 .contains(&self.statistics.compute_relative_range(feature))
     }
 
+    /// The log's own numeric columns, before any basis expands them.
+    pub fn count_columns(&self) -> usize {
+        self.statistics.lows.len()
+    }
+
     /// A feature's largest magnitude.
     pub fn get_magnitude(&self, feature: usize) -> f64 {
         match &self.transform {

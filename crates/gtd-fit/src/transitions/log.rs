@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::action_layout::ActionLayout;
 use super::actions::ActionTable;
 use super::batch::{Batch, Link, PolicyId, Segment, Span, TERMINAL, UNKNOWN};
 use super::episodes::{EpisodeStatistics, is_termination};
@@ -55,6 +56,10 @@ pub struct Log<'a> {
     /// Whether rows that several episodes could have had were joined by their steps and states.
     pub has_inferred_episodes: bool,
     pub has_state_labels: bool,
+    /// Whether labels are part of the state beside numeric columns.
+    pub has_label_links: bool,
+    /// `None` unless some target policy's actions are read.
+    pub action_layout: Option<ActionLayout>,
     /// Whether any column would show that rows are out of order.
     pub is_order_checked: bool,
     pub ignored_columns: Vec<String>,
@@ -117,6 +122,11 @@ impl Log<'_> {
         }
     }
 
+    pub fn is_target(&self, policy: PolicyId) -> bool {
+        self.list_targets()
+            .any(|target| self.resolve_target(target) == policy)
+    }
+
     pub fn has_counts(&self) -> bool {
         !self.statistics.counts.is_empty()
     }
@@ -167,7 +177,25 @@ impl Log<'_> {
 
     /// One pass in the order of episodes. The consumers run in parallel.
     pub fn replay(&self, consumers: &mut [&mut dyn Consumer]) -> Result<(), Error> {
-        self.replay_spool(&self.spool, consumers)
+        self.replay_spool(&self.spool, consumers, true)
+    }
+
+    /// One such pass, in which the vectors are the log's own columns.
+    pub fn replay_columns(&self, consumer: &mut dyn Consumer) -> Result<(), Error> {
+        self.replay_spool(&self.spool, &mut [consumer], false)
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.progress.is_cancelled()
+    }
+
+    /// The rows' labels, if those are part of the state beside numeric columns.
+    pub fn get_label_links<'b>(&self, batch: &'b Batch) -> Option<&'b [Link]> {
+        batch
+            .links
+            .last()
+            .filter(|_| self.has_label_links)
+            .map(Vec::as_slice)
     }
 
     /// One pass in the order that an online learner follows.
@@ -175,6 +203,7 @@ impl Log<'_> {
         self.replay_spool(
             self.unsorted_spool.as_ref().unwrap_or(&self.spool),
             &mut [consumer],
+            true,
         )
     }
 
@@ -182,6 +211,7 @@ impl Log<'_> {
         &self,
         spool: &Spool,
         consumers: &mut [&mut dyn Consumer],
+        builds_features: bool,
     ) -> Result<(), Error> {
         let load_batches = |first_index: usize, batches: &mut Vec<Batch>| {
             batches.resize_with(
@@ -194,9 +224,13 @@ impl Log<'_> {
             (first_index..)
                 .zip(batches.iter_mut())
                 .try_for_each(|(index, batch)| spool.load_batch(index, batch))?;
-            batches
-                .par_iter_mut()
-                .for_each(|batch| self.prepare_batch(batch));
+            batches.par_iter_mut().for_each(|batch| {
+                self.prepare_batch(batch);
+                if builds_features {
+                    self.features
+                        .apply(&mut batch.vectors, &mut batch.spare_vectors);
+                }
+            });
             if self.progress.is_cancelled() {
                 Err(Error::Cancelled)
             } else {
@@ -261,8 +295,6 @@ impl Log<'_> {
         }
         batch.has_action_features = self.has_action_features;
         batch.ones.resize(batch.ones.len().max(start), 1.0);
-        self.features
-            .apply(&mut batch.vectors, &mut batch.spare_vectors);
     }
 
     fn push_censoring_weights(&self, batch: &mut Batch, segment: &Segment, rows: Range<usize>) {
@@ -318,6 +350,7 @@ impl Log<'_> {
                 },
                 unit,
                 fold,
+                position: segment.position + (start - rows.start) as u64,
                 count: batch.scalars.counts.get(start).copied().unwrap_or(1.0),
                 starts_run: segment.starts_run == 1 && start == rows.start,
             });

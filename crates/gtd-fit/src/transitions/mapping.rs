@@ -6,10 +6,11 @@ use gtd_table::{Header, normalise};
 
 use crate::error::Error;
 
-pub const SCALAR_NAMES: [&str; 19] = [
+pub const SCALAR_NAMES: [&str; 20] = [
     "state",
     "next_state",
     "action",
+    "target_action",
     "reward",
     "terminated",
     "truncated",
@@ -28,7 +29,15 @@ pub const SCALAR_NAMES: [&str; 19] = [
     "target_log_prob",
 ];
 
-pub const VECTOR_NAMES: [&str; 4] = ["phi", "next_phi", "target_phi", "next_target_phi"];
+const VECTOR_NAMES: [&str; 7] = [
+    "phi",
+    "next_phi",
+    "target_phi",
+    "next_target_phi",
+    "action",
+    "target_action",
+    "target_probs",
+];
 
 /// The part of a column's name after its vector's name: `x` of `phi_x`, and `3` of `phi3` as people type it.
 pub fn find_element_key<'a>(name: &'a str, vector_name: &str) -> Option<&'a str> {
@@ -85,9 +94,17 @@ pub fn apply_mappings(header: &Header, mappings: &[(String, String)]) -> Result<
             && !is_vector_element(&name)
             && (is_prefix || !SCALAR_NAMES.contains(&name.as_str()))
         {
-            let known_names = ["phi_*", "next_phi_*", "target_phi_*", "next_target_phi_*"]
-                .into_iter()
-                .chain(SCALAR_NAMES);
+            let known_names = [
+                "phi_*",
+                "next_phi_*",
+                "target_phi_*",
+                "next_target_phi_*",
+                "action_*",
+                "target_action_*",
+                "target_probs_*",
+            ]
+            .into_iter()
+            .chain(SCALAR_NAMES);
             return Err(Error::UnknownColumnName {
                 name: standard_name.clone(),
                 known_names: known_names.collect(),

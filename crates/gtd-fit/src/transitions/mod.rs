@@ -1,5 +1,8 @@
 //! From a source's columns to transitions in episode order, which the estimators replay.
 
+mod action_cells;
+mod action_columns;
+mod action_layout;
 mod actions;
 mod assemble;
 mod batch;
@@ -9,6 +12,7 @@ mod decode;
 mod ends;
 mod episodes;
 mod features;
+mod functions;
 mod grouping;
 mod log;
 mod mapping;
@@ -24,6 +28,7 @@ mod unread;
 mod validate;
 mod vectors;
 
+pub use action_layout::{ActionLayout, list_distribution, write_distribution};
 pub use batch::{Batch, PolicyId, Span, TERMINAL, UNKNOWN, View};
 pub use features::{FeatureSpace, Structure};
 pub use log::{BLOCK_COUNT, Consumer, Log};

@@ -119,14 +119,20 @@ impl Reader<'_> {
             locations = kept_rows.iter().map(|&row| locations[row]).collect();
         }
         let unread_cells = std::mem::take(&mut decoded.unread_cells);
-        let rows = self
-            .grouper
+        self.grouper
             .group_rows(&mut decoded, block.row_count)
-            .and_then(|()| self.resolver.resolve(decoded));
-        let mut rows = rows.map_err(|fault| self.locate_fault(fault, &locations))?;
+            .map_err(|fault| self.locate_fault(fault, &locations))?;
         if locations.is_empty() {
             return Ok(());
         }
+        self.resolver.evaluate_functions(&mut decoded)?;
+        let mut rows = self
+            .resolver
+            .resolve(decoded)
+            .map_err(|fault| self.locate_fault(fault, &locations))?;
+        self.resolver
+            .cell_writer
+            .check_action_count(&self.resolver.actions.labels)?;
         if self
             .resolver
             .states
@@ -383,7 +389,7 @@ pub fn read_log<'a>(
         )?,
         has_action_features: schema.vectors.len() > 1,
         censoring_weights: if needs_censoring_weights {
-            episodes.censoring.compute_weights()
+            episodes.censoring.compute_weights(false)
         } else {
             Vec::new()
         },
@@ -392,6 +398,8 @@ pub fn read_log<'a>(
         units,
         unit_count,
         has_inferred_episodes: reader.has_inferred_episodes,
+        has_label_links: schema.has_label_links,
+        action_layout: reader.resolver.cell_writer.layout,
         has_state_labels: schema.state.is_some(),
         is_order_checked: schema.can_check_order()
             || schema.episode.or(schema.step).is_some()

@@ -14,8 +14,12 @@ pub struct Scalars {
     pub rewards: Vec<f64>,
     /// A column for each target policy, or none if the log has no ratios.
     pub ratios: Vec<Vec<f64>>,
-    /// The index of each row's state and action. Empty unless the log has no ratios.
+    /// The index of each row's state and action. Empty unless the log has no ratios, or is a bandit's with a table.
     pub pairs: Vec<u32>,
+    /// Each row's [action cells](super::action_layout::ActionLayout), and the same in its next state, with NaN where
+    /// only the following row could tell. Both are empty unless some target policy's actions are read.
+    pub actions: Vec<f64>,
+    pub next_actions: Vec<f64>,
     /// How many identical rows each stands for. Empty if the log has no such column.
     pub counts: Vec<f64>,
     /// Empty unless an online rule needs them.
@@ -23,8 +27,35 @@ pub struct Scalars {
 }
 
 impl Scalars {
+    fn locate_actions(&self, rows: Range<usize>) -> Range<usize> {
+        let width = self
+            .actions
+            .len()
+            .checked_div(self.rewards.len())
+            .unwrap_or(0);
+        rows.start * width..rows.end * width
+    }
+
+    pub fn get_actions(&self, row: usize) -> &[f64] {
+        &self.actions[self.locate_actions(row..row + 1)]
+    }
+
+    pub fn get_next_actions(&self, row: usize) -> &[f64] {
+        &self.next_actions[self.locate_actions(row..row + 1)]
+    }
+
+    /// Sets the last row's next actions.
+    pub fn link_last_actions(&mut self, following_actions: &[f64]) {
+        let start = self.next_actions.len() - following_actions.len();
+        self.next_actions[start..].copy_from_slice(following_actions);
+    }
+
     pub fn extend_from(&mut self, other: &Self, rows: Range<usize>) {
         self.rewards.extend_from_slice(&other.rewards[rows.clone()]);
+        self.actions
+            .extend_from_slice(&other.actions[other.locate_actions(rows.clone())]);
+        self.next_actions
+            .extend_from_slice(&other.next_actions[other.locate_actions(rows.clone())]);
         self.ratios.resize(other.ratios.len(), Vec::new());
         self.ratios
             .iter_mut()
@@ -43,6 +74,8 @@ impl Scalars {
         self.ratios.iter_mut().for_each(Vec::clear);
         self.pairs.clear();
         self.counts.clear();
+        self.actions.clear();
+        self.next_actions.clear();
         self.behaviour_probabilities.clear();
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use gtd_core::Rule;
 use gtd_table::{Column, Header, normalise};
 
+use super::action_columns::{ActionColumns, ActionSource};
 use super::ends::EndColumns;
 use super::mapping::{SCALAR_NAMES, apply_mappings, find_element_key, is_declared_absent};
 use super::rows::TRUNCATED;
@@ -41,8 +42,8 @@ pub enum RatioColumns {
     /// The ratio, and the target's probability if the log has that too.
     Rho(Column, Option<ProbabilityColumn>),
     Probability(ProbabilityColumn),
-    /// A policy table, which is looked up once labels are numbered.
-    Table,
+    /// A policy table or the target's actions, which give its probability once labels are numbered.
+    Derived,
 }
 
 pub struct Schema {
@@ -66,6 +67,10 @@ pub struct Schema {
     pub state: Option<Column>,
     pub next_state: Option<Column>,
     pub action: Option<Column>,
+    pub action_columns: ActionColumns,
+    pub has_target_action_column: bool,
+    /// Whether labels are part of the state beside numeric columns, as they are under the Markov assumption.
+    pub has_label_links: bool,
     /// `phi`, and then `target_phi` if the log has it.
     pub vectors: Vec<VectorColumns>,
     pub feature_names: Vec<String>,
@@ -197,10 +202,13 @@ fn find_ratios(
     mapped: &Header,
     options: &Options,
     has_action_features: bool,
+    actions: &ActionColumns,
 ) -> Result<Vec<RatioColumns>, Error> {
     let has_behaviour = find_probability(mapped, "behaviour")?.is_some();
     let find_candidate = |candidate: &Candidate| match candidate {
-        Candidate::Table { .. } => Ok(RatioColumns::Table),
+        Candidate::Table { .. } | Candidate::ActionColumn(_) | Candidate::Function { .. } => {
+            Ok(RatioColumns::Derived)
+        }
         Candidate::Column(name) => {
             let is_logarithm = format!("_{}", normalise(name)).contains("_log_prob");
             Ok(RatioColumns::Probability(ProbabilityColumn {
@@ -210,6 +218,8 @@ fn find_ratios(
         }
     };
     match &options.ratios {
+        // A deterministic policy has no density.
+        _ if !actions.continuous.is_empty() => Ok(Vec::new()),
         Ratios::OnPolicy => Ok(vec![RatioColumns::One]),
         Ratios::Columns => match (
             mapped.find("rho")?,
@@ -217,7 +227,10 @@ fn find_ratios(
         ) {
             (Some(rho), target) => Ok(vec![RatioColumns::Rho(rho, target)]),
             (None, Some(target)) => Ok(vec![RatioColumns::Probability(target)]),
-            (None, None) if has_action_features => Ok(Vec::new()),
+            (None, None) if actions.has_source() && has_behaviour => {
+                Ok(vec![RatioColumns::Derived])
+            }
+            (None, None) if has_action_features || actions.has_source() => Ok(Vec::new()),
             (None, None) => Err(Error::MissingRatios),
         },
         Ratios::Candidates(candidates) if has_behaviour => {
@@ -248,7 +261,20 @@ impl Schema {
         };
         let (reward, gamma) = (require("reward")?, options.gamma);
         let (mut vectors, mut feature_names) = find_vectors(&mapped, gamma)?;
-        let ratios = find_ratios(header, &mapped, options, vectors.len() > 1)?;
+        let has_probabilities = find_probability(&mapped, "behaviour")?
+            .and(find_probability(&mapped, "target")?)
+            .is_some();
+        let has_ratio_columns = has_probabilities || mapped.find("rho")?.is_some();
+        let action_columns = ActionColumns::find(
+            header,
+            &mapped,
+            options,
+            has_ratio_columns || vectors.len() > 1,
+        )?;
+        let ratios = find_ratios(header, &mapped, options, vectors.len() > 1, &action_columns)?;
+        if action_columns.has_discrete_source() {
+            require("action")?;
+        }
         let has_table = options
             .get_candidates()
             .iter()
@@ -277,12 +303,17 @@ impl Schema {
             .as_ref()
             .is_some_and(|online| online.algorithm.needs_probabilities());
         let behaviour = find_probability(&mapped, "behaviour")?;
-        let behaviour =
-            behaviour.filter(|_| keeps_probabilities || !matches!(ratios[..], [RatioColumns::One]));
+        let behaviour = behaviour.filter(|_| {
+            keeps_probabilities
+                || !matches!(ratios[..], [RatioColumns::One])
+                    && action_columns.continuous.is_empty()
+        });
         let action = mapped
             .find("action")?
-            .filter(|_| has_table || behaviour.is_some());
+            .filter(|_| has_table || behaviour.is_some() || action_columns.has_discrete_source());
         let next_state = next_state.filter(|_| gamma > 0.0 && state.is_some());
+        let has_label_links = options.markov && vectors.len() == 1 && state.is_some();
+        let checks_actions = action.is_some() && (has_table || behaviour.is_some());
         let mut schema = Self {
             header: header.clone(),
             gamma,
@@ -297,10 +328,17 @@ impl Schema {
             count: mapped.find("count")?,
             cluster: mapped.find("cluster")?,
             has_cluster_column: mapped.find("cluster")?.is_some(),
-            state: state
-                .filter(|_| kind == StateKind::Labels || next_state.is_some() || action.is_some()),
+            state: state.filter(|_| {
+                kind == StateKind::Labels
+                    || has_label_links
+                    || next_state.is_some()
+                    || checks_actions
+            }),
             next_state,
             action,
+            action_columns,
+            has_target_action_column: mapped.find("target_action")?.is_some(),
+            has_label_links,
             vectors,
             feature_names,
             behaviour,
@@ -337,7 +375,7 @@ impl Schema {
             });
         }
         if options.online.is_some()
-            && (lacks_ratios && self.kind == StateKind::Labels
+            && (lacks_ratios && self.vectors.len() < 2
                 || self.keeps_probabilities && self.behaviour.is_none())
         {
             return Err(Error::MissingBehaviourProbabilities {
@@ -349,6 +387,19 @@ impl Schema {
                 first: "the `target_phi_*` columns",
                 second: "several candidate policies",
             });
+        }
+        if lacks_ratios && self.kind == StateKind::Constant {
+            return Err(Error::MissingBehaviourProbabilities {
+                purpose: "a log without `state` or `phi_*` columns",
+            });
+        }
+        let has_function = self
+            .action_columns
+            .sources
+            .iter()
+            .any(|source| matches!(source, Some(ActionSource::Function)));
+        if (has_function || !self.action_columns.continuous.is_empty()) && self.vectors.len() != 1 {
+            return Err(Error::FunctionWithoutFeatures);
         }
         if self.count.is_some() && (!self.is_bandit() || options.online.is_some()) {
             return Err(Error::UnusableCount);
@@ -437,7 +488,7 @@ impl Schema {
         let ratios = self.ratios.iter().flat_map(|ratio| match *ratio {
             RatioColumns::Rho(rho, target) => [Some(rho), target.map(|target| target.column)],
             RatioColumns::Probability(target) => [Some(target.column), None],
-            RatioColumns::One | RatioColumns::Table => [None; 2],
+            RatioColumns::One | RatioColumns::Derived => [None; 2],
         });
         let vectors = self
             .vectors
@@ -451,6 +502,7 @@ impl Schema {
             .flatten()
             .chain(vectors)
             .chain(self.ends.list_columns())
+            .chain(self.action_columns.list_columns())
             .collect();
         columns.sort_unstable();
         columns.dedup();

@@ -42,6 +42,8 @@ fn list_parts(batch: &mut Batch) -> Vec<&mut dyn Part> {
         &mut scalars.rewards,
         &mut scalars.pairs,
         &mut scalars.counts,
+        &mut scalars.actions,
+        &mut scalars.next_actions,
         &mut scalars.behaviour_probabilities,
     ];
     parts.extend::<[&mut dyn Part; 3]>([

@@ -8,8 +8,9 @@ use super::page::{Page, build_page, render_plots, render_table};
 use super::plot::{Plot, Series, Stroke, list_ticks};
 use crate::render::format::{format_3_digits, format_count, format_to_margin};
 use crate::render::text::fit::{
-    EstimateRow, SettingFormat, describe_uncovered, list_estimates, list_notes, tabulate_checks,
-    tabulate_diagnostics, tabulate_estimates,
+    EstimateRow, SettingFormat, describe_uncovered, list_estimates, list_fitted, list_notes,
+    tabulate_bases, tabulate_checks, tabulate_diagnostics, tabulate_estimates,
+    tabulate_interval_parts,
 };
 
 const BAR_WIDTH: f64 = 360.0;
@@ -200,6 +201,16 @@ pub fn render_report(fit: &Fit, log_name: &str, format_settings: SettingFormat) 
         @for warning in &fit.diagnostics.warnings { p { strong { "Warning: " } (render_sentence(&warning.to_string())) "." } }
         h2 { "Checks" }
         (render_table(&tabulate_checks(fit)))
+        @if !list_fitted(fit).is_empty() {
+            h2 { "The fitted estimate" }
+            p { "The value at each size of basis. The largest gives the estimate, if it passes its checks." }
+            (render_table(&tabulate_bases(fit)))
+            p {
+                "The interval is the sampling margin plus the allowance on each side, cut to the range of possible values. "
+                "The allowance is the root of the sum of the squares of the four terms after it."
+            }
+            (render_table(&tabulate_interval_parts(fit)))
+        }
         @if !bins.is_empty() {
             h2 { "Importance weights" }
             p {

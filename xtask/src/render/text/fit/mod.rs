@@ -8,7 +8,8 @@ use gtd_fit::Fit;
 pub use notes::{SettingFormat, format_remedies};
 pub(crate) use notes::{describe_uncovered, list_notes};
 pub(crate) use tables::{
-    EstimateRow, list_estimates, tabulate_checks, tabulate_diagnostics, tabulate_estimates,
+    EstimateRow, list_estimates, list_fitted, tabulate_bases, tabulate_checks,
+    tabulate_diagnostics, tabulate_estimates, tabulate_interval_parts,
 };
 
 use crate::render::format::wrap_paragraph;

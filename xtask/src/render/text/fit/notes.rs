@@ -261,6 +261,12 @@ pub(crate) fn list_notes(fit: &Fit, format_settings: SettingFormat) -> Vec<Strin
     notes.extend(describe_conclusion(fit));
     notes.push(describe_values(fit));
     notes.extend(describe_tail(fit).filter(|_| fit.policies.is_empty()));
+    if rows
+        .iter()
+        .any(|row| row.estimator == Some(Estimator::Fitted) && row.estimate.interval.is_some())
+    {
+        notes.push("A fitted interval allows for the features' error by a rule that is calibrated, not proven.".into());
+    }
     notes.extend(describe_truncation(fit, format_settings));
     notes.push(format!(
         "Assumed, and not checked: {}.",

@@ -1,6 +1,6 @@
 //! The tables of `fit`: its estimates, its checks, and facts about the log.
 
-use gtd_fit::{Estimate, Estimator, Fit, Units};
+use gtd_fit::{Estimate, Estimator, Fit, FittedDetails, Units};
 
 use crate::render::format::{
     MISSING, format_3_digits, format_count, format_digits, format_name, format_percent,
@@ -147,6 +147,73 @@ pub(crate) fn tabulate_checks(fit: &Fit) -> Table {
     table
 }
 
+/// Each fitted policy's name, and the parts of its estimate.
+pub(crate) fn list_fitted(fit: &Fit) -> Vec<(&str, &FittedDetails)> {
+    match fit.policies.as_slice() {
+        [] => fit
+            .fitted
+            .iter()
+            .map(|details| ("target policy", details))
+            .collect(),
+        policies => policies
+            .iter()
+            .filter_map(|policy| Some((policy.name.as_str(), policy.fitted.as_ref()?)))
+            .collect(),
+    }
+}
+
+/// The fitted values at each size of basis.
+pub(crate) fn tabulate_bases(fit: &Fit) -> Table {
+    let mut table = Table::new(&["", "features", "value", "without traces"], "lrrr");
+    for (name, details) in list_fitted(fit) {
+        let format_number =
+            |number| format_to_margin(number, details.allowance + details.sampling_margins[0]);
+        for (index, basis) in details.bases.iter().enumerate() {
+            let name = if index == 0 { name } else { "" };
+            table.push([
+                &name,
+                &basis.features,
+                &format_number(basis.value),
+                &format_number(basis.one_step_value),
+            ]);
+        }
+    }
+    table
+}
+
+/// What the fitted intervals consist of.
+pub(crate) fn tabulate_interval_parts(fit: &Fit) -> Table {
+    let header = [
+        "",
+        "sampling, below",
+        "sampling, above",
+        "allowance",
+        "trace gap",
+        "basis size",
+        "half logs",
+        "imbalance",
+    ];
+    let mut table = Table::new(&header, "lrrrrrrr");
+    for (name, details) in list_fitted(fit) {
+        let [below, above] = details.sampling_margins;
+        let terms = details.allowance_terms;
+        let parts = [
+            below,
+            above,
+            details.allowance,
+            terms.trace_gap,
+            terms.basis_size,
+            terms.half_logs,
+            terms.imbalance,
+        ];
+        let cells = parts.map(|part| format_to_margin(part, details.allowance + below));
+        table
+            .rows
+            .push([name.to_owned()].into_iter().chain(cells).collect());
+    }
+    table
+}
+
 fn describe_fixed_point(fit: &Fit) -> String {
     let value = format_value(&fit.fixed_point);
     match (fit.fixed_point.value, &fit.fixed_point.reason) {
@@ -259,6 +326,29 @@ fn push_target_facts(fit: &Fit, table: &mut Table) {
             &"effective sample size",
             &format!("{} rows", format_count(size.round())),
         ]);
+    }
+    if let Some(details) = fit
+        .fitted
+        .as_ref()
+        .filter(|_| fit.estimator == Estimator::Fitted)
+    {
+        let format_number = |number| format_figure(number, &fit.target);
+        let values: Vec<_> = details
+            .bases
+            .iter()
+            .map(|basis| format!("{} with {}", format_number(basis.value), basis.features))
+            .collect();
+        let sampling_margin =
+            format_number(details.sampling_margins[0].max(details.sampling_margins[1]));
+        table.push([&"fitted values", &format!("{} features", values.join(", "))]);
+        table.push([
+            &"margins",
+            &format!(
+                "up to {sampling_margin} for sampling, and {} for the features' error",
+                format_number(details.allowance)
+            ),
+        ]);
+        return;
     }
     // Without a state, the fixed point is that of one constant.
     if fit.features == ["constant"] && !fit.is_labelled && fit.estimator == Estimator::DoublyRobust
