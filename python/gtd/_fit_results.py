@@ -42,20 +42,20 @@ class BasisEstimate(Record):
 
 
 class AllowanceTerms(Record):
-    """The terms of a fitted estimate's allowance, which is the root of the sum of their squares."""
+    """The terms of a fitted estimate's allowance, which is their sum. `half_logs` is below the value and above it."""
 
     trace_gap: float
     basis_size: float
-    half_logs: float
     imbalance: float
+    half_logs: FloatArray
 
 
 class FittedDetails(Record):
-    """The parts of a fitted estimate. `sampling_margins` are below the value and above it."""
+    """The parts of a fitted estimate. Each pair of margins is below the value and above it."""
 
     bases: list[BasisEstimate]
     sampling_margins: FloatArray
-    allowance: float
+    allowances: FloatArray
     allowance_terms: AllowanceTerms
 
 

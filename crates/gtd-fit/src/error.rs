@@ -97,7 +97,7 @@ pub enum Error {
     UnmappedEpisode { header: String },
     #[error(
         "the unread column `{}` seems to mark episode boundaries or padding{}. Map it to `terminated` (1 at a true \
-         end), `continues` (0 at a true end), `truncated` (1 at a time limit), `done` (1 at either, beside one of \
+         end), `continues` (0 at a true end, and not at a time limit), `truncated` (1 at a time limit), `done` (1 at either, beside one of \
          those), `episode_start` (1 on a first row) or `valid` (0 on padding), inverting it first if none fits. If it is \
          none of these, map its header to nothing",
         excerpt(header),
@@ -132,7 +132,7 @@ pub enum Error {
     TerminatedIncludesTruncated { header: String, is_inverse: bool },
     #[error(
         "nothing shows where the log's episodes end: it has no `terminated`, `truncated`, `continues`, `episode`, \
-         `episode_start`, `step` or next-state column{}. Add or map one, or say that the rows are one trajectory that \
+         `episode_start` or next-state column, nor a `step` that restarts{}. Add or map one, or say that the rows are one trajectory that \
          never ends",
         list_unread(unread_headers)
     )]

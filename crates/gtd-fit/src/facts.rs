@@ -54,6 +54,8 @@ pub struct OrderFacts {
 pub struct SampleFacts {
     pub units: Units,
     pub unit_count: u64,
+    /// How many clusters of equal size the clusters count as, if there are several.
+    pub effective_cluster_count: Option<f64>,
     /// The sum of the discounts over the horizon.
     pub effective_horizon: f64,
     /// Whether γ is above 0 and every reward is 0.

@@ -229,6 +229,7 @@ pub fn measure_facts(log: &Log<'_>, results: &mut LogResults) -> Facts {
         sample: SampleFacts {
             units: log.units,
             unit_count: log.unit_count,
+            effective_cluster_count: log.effective_cluster_count,
             effective_horizon: log
                 .get_value_range(log.get_horizon())
                 .sum_remaining_discounts(0),

@@ -36,7 +36,7 @@ pub enum TailCause {
     )]
     MissingActions,
     #[error(
-        "in states where the log lacks its actions{}: {}. Log those states and actions",
+        "in states where the log lacks its actions or their next states{}: {}. Log those states and actions",
         if *is_undiscounted { ", or from which it never terminates" } else { "" }, list_names(states, *state_count)
     )]
     Uncovered {
@@ -81,7 +81,8 @@ pub enum Reason {
     #[error(
         "the rows are not trajectories, so the start states are unknown: {break_count} of {row_count} rows do not \
          follow from the row before, the first at {location}. Keep each episode's rows in order and flag its last \
-         row, or add an `episode` column and a `step` column that counts from the same number in each episode"
+         row, or add an `episode` column and a `step` column that counts from the same number in each episode. \
+         Leave a `step`, `cluster` or `valid` column unread if it means something else"
     )]
     Unordered {
         break_count: u64,
@@ -257,6 +258,10 @@ pub enum Reason {
         row_count: u64,
         minimum: Option<u64>,
     },
+    #[error(
+        "a few clusters hold most of the rows, so that all count as only {count:.1} of equal size; log more large ones, or cap each one's rows"
+    )]
+    UnequalClusters { count: f64 },
     #[error("a handful of rows hold nearly all the weight: the effective sample size is {size:.1}")]
     SmallEffectiveSample { size: f64 },
     #[error(
@@ -306,6 +311,7 @@ impl Reason {
             Self::TooManyCategories { .. } => "too_many_categories",
             Self::UncheckedApproximation => "unchecked_approximation",
             Self::FixedPointNeedsRatios => "fixed_point_needs_ratios",
+            Self::UnequalClusters { .. } => "unequal_clusters",
             Self::History => "history",
             Self::TraceGap => "trace_gap",
             Self::Disagreement => "disagreement",

@@ -109,13 +109,14 @@ impl<'a> Reporter<'a> {
         let estimate = self.get_fitted(index)?;
         let uncertainty = estimate.evaluation.get_uncertainty();
         let sampling = uncertainty.compute_sampling_margins(self.log.options.confidence);
+        let allowance = uncertainty.scale_allowance(self.log.options.confidence);
         let details = FittedDetails {
             bases: estimate.bases.clone(),
             sampling_margins: [sampling.below, sampling.above],
-            allowance: uncertainty.allowance,
+            allowances: [allowance.below, allowance.above],
             allowance_terms: estimate.evaluation.approximation.as_ref()?.list_terms(),
         };
-        (sampling.below + sampling.above + uncertainty.allowance)
+        (sampling.below + sampling.above + allowance.below + allowance.above)
             .is_finite()
             .then_some(details)
     }
@@ -250,8 +251,12 @@ impl<'a> Reporter<'a> {
                 "the behaviour policy acted on nothing but the state columns",
             ),
             (
-                options.continuing && !self.log.is_bandit(),
+                self.log.units == Units::Blocks && options.continuing,
                 "the rows are one trajectory that never ends",
+            ),
+            (
+                self.log.units == Units::Blocks && !options.continuing,
+                "the rows are one trajectory",
             ),
             (!self.log.is_order_checked, "the rows are in order"),
             (

@@ -116,9 +116,10 @@ pub struct FittedDetails {
     pub bases: Vec<BasisEstimate>,
     /// The margin for sampling error, below the value and above it.
     pub sampling_margins: [f64; 2],
-    /// The margin for the features' error, on each side. It is calibrated on simulations, and not proven.
-    pub allowance: f64,
-    /// The allowance is the root of the sum of these terms' squares.
+    /// The margins for the features' error, which are calibrated on simulations and not proven. On each side, the
+    /// interval reaches the root of the sum of both margins' squares.
+    pub allowances: [f64; 2],
+    /// The terms of the allowances, at 95%.
     pub allowance_terms: AllowanceTerms,
 }
 

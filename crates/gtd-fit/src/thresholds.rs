@@ -28,10 +28,16 @@ pub const MIN_EPISODES_FOR_REVERSAL: u64 = 5;
 pub const MAX_CHANCE_SINGLE_ROW_EPISODES: u64 = 2;
 pub const MAX_SINGLE_ROW_EPISODE_SHARE: f64 = 0.05;
 
+/// A column of true ends may be set at every one of this many time limits by chance.
+pub const MAX_CHANCE_COINCIDENCES: u64 = 4;
+
 // The size of the sample.
 
 /// With fewer independent units, or effective rows, an estimate is too far from normal for an interval.
 pub const MIN_UNITS: u64 = 20;
+
+/// A cluster that holds much of the log hides its own effect. The clusters must count as this many of equal size.
+pub const MIN_EFFECTIVE_CLUSTERS: f64 = 10.0;
 
 /// A block of one trajectory must span this many effective horizons to be nearly independent of its neighbours.
 pub const HORIZONS_PER_BLOCK: f64 = 5.0;
@@ -154,6 +160,13 @@ pub const MIN_FITTED_CENTRES: usize = 8;
 
 /// The factors of the allowance's terms. They are calibrated on the manual's studies.
 pub const TRACE_GAP_FACTOR: f64 = 1.0;
-pub const SIZE_CHANGE_FACTOR: f64 = 1.0;
-pub const HALF_LOG_FACTOR: f64 = 1.0;
+pub const SIZE_CHANGE_FACTOR: f64 = 0.25;
 pub const IMBALANCE_FACTOR: f64 = 1.0;
+
+/// An error that falls as the cube root of the rows is about four times the change from half of them, and lies further
+/// along that change.
+pub const HALF_LOG_FACTOR_ALONG: f64 = 4.0;
+pub const HALF_LOG_FACTOR_AGAINST: f64 = 0.5;
+
+/// The normal quantile of the 95% intervals that they are calibrated for.
+pub const CALIBRATED_QUANTILE: f64 = 1.96;

@@ -3,6 +3,7 @@
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 use crate::range::{Interval, Margins};
+use crate::thresholds::CALIBRATED_QUANTILE;
 
 /// All that an interval is computed from.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,8 +19,8 @@ pub struct Uncertainty {
     pub unseen_outcome: Option<Margins>,
     /// How far the value could move in the tail.
     pub tail: Margins,
-    /// The allowance for the error of a fitted estimate's features.
-    pub allowance: f64,
+    /// The allowance for the error of a fitted estimate's features, at 95%.
+    pub allowance: Margins,
     /// What the value can be, for an estimate that may leave that range.
     pub bounds: Option<Interval>,
     pub rounding: f64,
@@ -57,14 +58,30 @@ impl Uncertainty {
         }
     }
 
+    /// The allowance at this level.
+    pub fn scale_allowance(&self, confidence: f64) -> Margins {
+        self.allowance
+            .scale(Normal::standard().inverse_cdf(0.5 + confidence / 2.0) / CALIBRATED_QUANTILE)
+    }
+
+    /// The value, with the tail, rounding and `margins` on each side.
+    fn surround_value(&self, margins: Margins) -> Interval {
+        Interval {
+            low: self.value - self.tail.below - self.rounding - margins.below,
+            high: self.value + self.tail.above + self.rounding + margins.above,
+        }
+    }
+
     /// Where the value lies if sampling has made no error.
     pub fn compute_systematic_interval(&self) -> Interval {
-        let error = self.allowance + self.rounding;
-        let margins = Margins {
-            below: self.tail.below + error,
-            above: self.tail.above + error,
-        };
-        margins.surround(self.value)
+        self.clamp_interval(self.surround_value(self.allowance))
+    }
+
+    fn clamp_interval(&self, Interval { low, high }: Interval) -> Interval {
+        Interval {
+            low: self.clamp(low),
+            high: self.clamp(high),
+        }
     }
 
     /// `number`, or the nearest possible value.
@@ -74,20 +91,16 @@ impl Uncertainty {
 
     /// The part of the interval that the value can be in.
     pub fn compute_clamped_interval(&self, confidence: f64) -> Interval {
-        let Interval { low, high } = self.compute_interval(confidence);
-        Interval {
-            low: self.clamp(low),
-            high: self.clamp(high),
-        }
+        self.clamp_interval(self.compute_interval(confidence))
     }
 
     /// Its ends may be infinite.
     pub fn compute_interval(&self, confidence: f64) -> Interval {
-        let Interval { low, high } = self.compute_systematic_interval();
         let sampling = self.compute_sampling_margins(confidence);
-        Interval {
-            low: low - sampling.below,
-            high: high + sampling.above,
-        }
+        let allowance = self.scale_allowance(confidence);
+        self.surround_value(Margins {
+            below: sampling.below.hypot(allowance.below),
+            above: sampling.above.hypot(allowance.above),
+        })
     }
 }

@@ -39,7 +39,7 @@ pub fn format_6_digits(number: impl Into<Option<f64>>) -> String {
 pub fn format_to_margin(number: f64, margin: f64) -> String {
     const MAX_DIGITS: i32 = 12;
     let find_exponent = |size: f64| size.log10().floor() as i32;
-    if margin <= number.abs() * 10_f64.powi(-MAX_DIGITS + 1) {
+    if margin <= (number.abs() * 10_f64.powi(-MAX_DIGITS + 1)).max(1e-300) {
         return format_digits(number, 6);
     }
     let last_exponent = find_exponent(margin) - 1;

@@ -90,7 +90,7 @@ fn advice_names_flags_that_work() {
 #[test]
 fn ranks_candidates_from_both_flags_and_keeps_their_names_as_text() {
     let directory = TestDirectory::new();
-    let rows = "<b>,x,1,0.5,0.9\n<b>,y,0,0.5,0.1\n<b>,x,0,0.5,0.9\n<b>,y,0,0.5,0.1\n".repeat(100);
+    let rows = "<b>,x,1,0.5,0.9\n<b>,y,0,0.5,0.1\n<b>,x,0,0.5,0.9\n<b>,y,0,0.5,0.1\n".repeat(1000);
     directory.write_file(
         "log.csv",
         &format!("state,action,reward,behaviour_prob,<script>\n{rows}"),
@@ -104,7 +104,7 @@ fn ranks_candidates_from_both_flags_and_keeps_their_names_as_text() {
             &format!("fit log.csv --gamma 0 {flags} --report fit.html"),
             0,
         );
-        assert!((fit["value"].as_f64().unwrap() - first_value).abs() < 1e-12);
+        assert_covers(&fit, first_value);
         assert_eq!(
             [&fit["policies"][0]["name"], &fit["policies"][1]["name"]],
             ["<script>", "y.csv"]

@@ -114,6 +114,14 @@ pub fn check_sample(facts: &Facts) -> Checklist {
         };
         list.require_at_least(sample.unit_count as f64, MIN_UNITS as f64, Interval, reason);
     }
+    if let Some(count) = sample.effective_cluster_count {
+        list.require_at_least(
+            count,
+            MIN_EFFECTIVE_CLUSTERS,
+            Interval,
+            Reason::UnequalClusters { count },
+        );
+    }
     list
 }
 

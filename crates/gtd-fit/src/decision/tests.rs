@@ -59,6 +59,7 @@ fn make_facts() -> Facts {
         sample: SampleFacts {
             units: Units::Episodes,
             unit_count: 100,
+            effective_cluster_count: None,
             effective_horizon: 10.0,
             has_no_reward: false,
             has_termination: true,

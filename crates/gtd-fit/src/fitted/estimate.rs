@@ -7,7 +7,7 @@ use super::basis::{Basis, Coordinates};
 use super::chunk::Design;
 use super::effects::Effects;
 use super::equations::{Equations, FoldEquations};
-use super::form::Form;
+use super::form::{FOLD_COUNT, Form};
 use super::history::HistorySums;
 use super::solve::{Solution, Subspace, orthonormalise_matrix, orthonormalise_rows};
 use super::survey::Survey;
@@ -37,29 +37,37 @@ pub struct FittedEstimate {
     pub bases: Vec<BasisEstimate>,
 }
 
+/// The folds of each half of the log. Three ways of halving it make the mean of the halves' values less noisy.
+const HALVES: [[usize; 2]; 6] = [[0, 1], [2, 3], [0, 2], [1, 3], [0, 3], [1, 2]];
+
+fn add_matrices<'a>(mut matrices: impl Iterator<Item = &'a Mat<f64>>) -> Mat<f64> {
+    let first = matrices.next().expect("expected a matrix").clone();
+    matrices.fold(first, |sum, matrix| sum + matrix)
+}
+
 /// The subspaces that all policies are solved on.
 struct Subspaces {
     /// For each of `KERNEL_SHARES`.
     whole: Vec<Subspace>,
-    /// The whole basis, on each half of the log.
-    folds: Vec<Subspace>,
+    /// The whole basis, on each of `HALVES`.
+    halves: Vec<Subspace>,
 }
 
 impl Subspaces {
     fn new(basis: &Basis, sums: &HistorySums, row_count: f64) -> Result<Self, Reason> {
-        let grams: Vec<_> = (0..2)
-            .into_par_iter()
-            .map(|fold| orthonormalise_matrix(basis, sums.build_gram(fold)))
-            .collect();
-        let whole_gram = &grams[0] + &grams[1];
+        let build_gram = |fold| orthonormalise_matrix(basis, sums.build_gram(fold));
+        let grams: Vec<_> = (0..FOLD_COUNT).into_par_iter().map(build_gram).collect();
+        let whole_gram = add_matrices(grams.iter());
         let make_whole = |&share: &f64| Subspace::new(basis, &whole_gram, share, row_count);
-        let make_fold = |gram| Subspace::new(basis, gram, 1.0, row_count);
+        let make_half = |&[first, second]: &[usize; 2]| {
+            Subspace::new(basis, &(&grams[first] + &grams[second]), 1.0, row_count)
+        };
         Ok(Self {
             whole: KERNEL_SHARES
                 .par_iter()
                 .map(make_whole)
                 .collect::<Result<_, _>>()?,
-            folds: grams.par_iter().map(make_fold).collect::<Result<_, _>>()?,
+            halves: HALVES.par_iter().map(make_half).collect::<Result<_, _>>()?,
         })
     }
 }
@@ -69,60 +77,68 @@ struct Solutions {
     /// For each of `KERNEL_SHARES`.
     traced: Vec<Solution>,
     one_step: Vec<Solution>,
-    /// The mean of the two halves' own values.
+    /// The mean of the halves' own values.
     half_log_value: f64,
+}
+
+/// The mean start features of these folds.
+fn compute_start(basis: &Basis, folds: &[&FoldEquations]) -> Col<f64> {
+    let count: f64 = folds.iter().map(|fold| fold.start_count).sum();
+    let compute_mean =
+        |j: usize| folds.iter().map(|fold| fold.start_sum[j]).sum::<f64>() / count.max(1.0);
+    let mut start = Col::from_fn(folds[0].start_sum.len(), compute_mean);
+    orthonormalise_rows(basis, start.as_mat_mut());
+    start
 }
 
 fn solve_policy(
     basis: &Basis,
     subspaces: &Subspaces,
-    folds: [FoldEquations; 2],
+    folds: [FoldEquations; FOLD_COUNT],
     ridge: f64,
 ) -> Result<Solutions, Reason> {
-    let make_start = |folds: &[FoldEquations]| {
-        let count: f64 = folds.iter().map(|fold| fold.start_count).sum();
-        let get_mean =
-            |j: usize| folds.iter().map(|fold| fold.start_sum[j]).sum::<f64>() / count.max(1.0);
-        let mut start = Col::from_fn(folds[0].start_sum.len(), get_mean);
-        orthonormalise_rows(basis, start.as_mat_mut());
-        start
-    };
-    let start = make_start(&folds);
-    let solve_sizes = |equations: &Mat<f64>| {
+    let start = compute_start(basis, &folds.each_ref());
+    let solve_sizes = |equations: Mat<f64>| {
         subspaces
             .whole
             .par_iter()
-            .map(|subspace| subspace.solve(equations, &start, ridge))
+            .map(|subspace| subspace.solve(&equations, &start, ridge))
             .collect::<Result<Vec<_>, _>>()
     };
-    let solve_traced = || {
-        let halves: Vec<_> = folds
-            .par_iter()
-            .map(|fold| orthonormalise_matrix(basis, fold.traced.clone()))
-            .collect();
-        let solve_half = |fold: usize| {
-            let solution =
-                subspaces.folds[fold].solve(&halves[fold], &make_start(&folds[fold..=fold]), ridge);
-            solution.map(|solution| solution.value)
-        };
-        let (whole, (first, second)) = rayon::join(
-            || solve_sizes(&(&halves[0] + &halves[1])),
-            || rayon::join(|| solve_half(0), || solve_half(1)),
+    let traced_folds: Vec<_> = folds
+        .par_iter()
+        .map(|fold| orthonormalise_matrix(basis, &fold.one_step + &fold.carried))
+        .collect();
+    let solve_half = |(subspace, &[first, second]): (&Subspace, &[usize; 2])| {
+        let start = compute_start(basis, &[&folds[first], &folds[second]]);
+        let solution = subspace.solve(
+            &(&traced_folds[first] + &traced_folds[second]),
+            &start,
+            ridge,
         );
-        Ok((whole?, first?.midpoint(second?)))
+        solution.map(|solution| solution.value)
     };
+    let solve_halves = || {
+        subspaces
+            .halves
+            .par_iter()
+            .zip(&HALVES)
+            .map(solve_half)
+            .collect::<Result<Vec<_>, _>>()
+    };
+    let solve_traced = || solve_sizes(add_matrices(traced_folds.iter()));
     let solve_one_step = || {
-        solve_sizes(&orthonormalise_matrix(
+        solve_sizes(orthonormalise_matrix(
             basis,
-            &folds[0].one_step + &folds[1].one_step,
+            add_matrices(folds.iter().map(|fold| &fold.one_step)),
         ))
     };
-    let (traced, one_step): (Result<_, Reason>, _) = rayon::join(solve_traced, solve_one_step);
-    let (traced, half_log_value) = traced?;
+    let (half_values, (traced, one_step)) =
+        rayon::join(solve_halves, || rayon::join(solve_traced, solve_one_step));
     Ok(Solutions {
-        traced,
+        traced: traced?,
         one_step: one_step?,
-        half_log_value,
+        half_log_value: half_values?.iter().sum::<f64>() / HALVES.len() as f64,
     })
 }
 

@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
+use crate::hash::mix_bits;
 use crate::result::Units;
-use crate::transitions::{ActionLayout, Batch, Log, PolicyId, TERMINAL, UNKNOWN};
+use crate::transitions::{ActionLayout, BLOCK_COUNT, Batch, Log, PolicyId, TERMINAL, UNKNOWN};
 
 /// With more actions than this, importance ratios leave more features for the state, if the log has them.
 const MAX_ACTIONS_BESIDE_RATIOS: usize = 4;
+
+/// The log is summed in this many folds. Each pair of them is a half of the log.
+pub const FOLD_COUNT: usize = 4;
 
 #[derive(Clone, Copy)]
 pub enum Form<'a> {
@@ -85,6 +89,14 @@ impl<'a> Form<'a> {
     }
 }
 
+/// Each group of four units has one in each fold. The blocks of one trajectory stay beside their neighbours.
+fn assign_fold(log: &Log<'_>, unit: usize) -> usize {
+    match log.units {
+        Units::Blocks => unit * FOLD_COUNT / BLOCK_COUNT as usize,
+        _ => (unit ^ mix_bits((unit / FOLD_COUNT) as u64) as usize) % FOLD_COUNT,
+    }
+}
+
 /// The rows of `batch` within the horizon. One trajectory is cut into consecutive episodes of that length.
 pub fn list_rows(log: &Log<'_>, batch: &Batch) -> Vec<Row> {
     let horizon = log.get_horizon();
@@ -104,7 +116,7 @@ pub fn list_rows(log: &Log<'_>, batch: &Batch) -> Vec<Row> {
             rows.push(Row {
                 index,
                 unit: span.unit,
-                fold: span.fold,
+                fold: assign_fold(log, span.unit),
                 step,
                 is_start: if period.is_some() {
                     step == 0

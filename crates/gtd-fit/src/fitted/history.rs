@@ -7,7 +7,7 @@ use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Mat, Par, Side};
 
 use super::chunk::{Chunk, Design};
-use super::form::Form;
+use super::form::{FOLD_COUNT, Form};
 use crate::facts::HistoryFacts;
 use crate::solve::{Panel, add_lower_products};
 
@@ -23,7 +23,7 @@ const RELATIVE_RIDGE: f64 = 1e-10;
 /// An outcome with a smaller share of its sum of squares as variance is constant.
 const MIN_VARIANCE_SHARE: f64 = 1e-12;
 
-/// The sums of the rows of one block in one half of the log.
+/// The sums of the rows of one block in one fold.
 struct BlockSums {
     panel: Panel,
     /// The lower triangle of the products of: the features, the other present regressors, the history, the outcomes.
@@ -48,7 +48,7 @@ pub struct HistorySums {
     outcomes: Vec<f64>,
     row_count: f64,
     /// By fold, and then by block.
-    folds: [Vec<BlockSums>; 2],
+    folds: [Vec<BlockSums>; FOLD_COUNT],
 }
 
 impl HistorySums {
@@ -77,7 +77,8 @@ impl HistorySums {
             history,
             outcomes: vec![0.0; outcome_count],
             row_count: 0.0,
-            folds: [(); 2].map(|()| (0..design.form.count_blocks()).map(make_block).collect()),
+            folds: [(); FOLD_COUNT]
+                .map(|()| (0..design.form.count_blocks()).map(make_block).collect()),
         }
     }
 
@@ -176,11 +177,14 @@ impl HistorySums {
 
     /// `None` if the regression cannot be solved.
     pub fn measure_history(&self) -> Option<HistoryFacts> {
-        let blocks: Vec<_> = self.folds[0]
-            .iter()
-            .zip(&self.folds[1])
-            .map(|(a, b)| &a.products + &b.products)
-            .collect();
+        let add_folds = |block: usize| {
+            self.folds[1..]
+                .iter()
+                .fold(self.folds[0][block].products.clone(), |sum, fold| {
+                    sum + &fold[block].products
+                })
+        };
+        let blocks: Vec<_> = (0..self.folds[0].len()).map(add_folds).collect();
         let explained = blocks
             .iter()
             .map(|products| self.find_explained_squares(products))

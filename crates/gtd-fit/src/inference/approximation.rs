@@ -2,12 +2,16 @@
 
 use faer::Col;
 
-use crate::thresholds::{HALF_LOG_FACTOR, IMBALANCE_FACTOR, SIZE_CHANGE_FACTOR, TRACE_GAP_FACTOR};
+use crate::range::Margins;
+use crate::thresholds::{
+    HALF_LOG_FACTOR_AGAINST, HALF_LOG_FACTOR_ALONG, IMBALANCE_FACTOR, SIZE_CHANGE_FACTOR,
+    TRACE_GAP_FACTOR,
+};
 
 /// How a fitted value moves when the estimate is computed in other ways.
 #[derive(Clone)]
 pub struct Approximation {
-    /// The value less that without traces, with half the kernels, and from the two halves of the log.
+    /// The value less that without traces, with half the kernels, and from half of the log.
     pub trace_gap: f64,
     pub size_change: f64,
     pub half_log_change: f64,
@@ -17,35 +21,37 @@ pub struct Approximation {
     pub weights: Col<f64>,
 }
 
-/// The terms of an allowance, each with its factor.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+/// The terms whose sum is the allowance.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct AllowanceTerms {
     /// From the change in the value without traces.
     pub trace_gap: f64,
     /// From the change with half the features.
     pub basis_size: f64,
-    /// From the change when each half of the log is used alone.
-    pub half_logs: f64,
     /// From the imbalance of the weights.
     pub imbalance: f64,
+    /// From the change with half the rows, below the value and above it. More rows would probably move the value
+    /// further the same way.
+    pub half_logs: [f64; 2],
 }
 
 impl AllowanceTerms {
     fn new(trace_gap: f64, size_change: f64, half_log_change: f64, imbalance_bound: f64) -> Self {
+        let find_margin =
+            |change: f64| (HALF_LOG_FACTOR_ALONG * change).max(-HALF_LOG_FACTOR_AGAINST * change);
         Self {
             trace_gap: TRACE_GAP_FACTOR * trace_gap.abs(),
             basis_size: SIZE_CHANGE_FACTOR * size_change.abs(),
-            half_logs: HALF_LOG_FACTOR * half_log_change.abs(),
             imbalance: IMBALANCE_FACTOR * imbalance_bound,
+            half_logs: [-half_log_change, half_log_change].map(find_margin),
         }
     }
 
-    /// The allowance: the root of the sum of the terms' squares.
-    pub fn compute_total(&self) -> f64 {
-        self.trace_gap
-            .hypot(self.basis_size)
-            .hypot(self.half_logs)
-            .hypot(self.imbalance)
+    pub(crate) fn compute_total(&self) -> Margins {
+        let [below, above] = self
+            .half_logs
+            .map(|term| term + self.trace_gap + self.basis_size + self.imbalance);
+        Margins { below, above }
     }
 }
 

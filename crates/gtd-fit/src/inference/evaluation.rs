@@ -114,10 +114,11 @@ fn measure_effects(
         .map(|(effect, count)| count * effect.powi(4))
         .sum();
     let excess = fourth_powers / sums.squares.powi(2) - unit_count.recip();
+    let effective_count = log.effective_cluster_count.unwrap_or(unit_count);
     let scales = sums.compute_scales().scale(magnitude);
     Uncertainty {
         standard_error: magnitude * (sums.squares * unit_count / (unit_count - 1.0)).sqrt(),
-        degrees_of_freedom: (2.0 / excess.max(f64::MIN_POSITIVE)).min(unit_count - 1.0),
+        degrees_of_freedom: (2.0 / excess.max(f64::MIN_POSITIVE)).min(effective_count - 1.0),
         jumps: Margins {
             below: (scales.below - scales.above).max(0.0),
             above: (scales.above - scales.below).max(0.0),
@@ -315,7 +316,7 @@ impl Evaluation {
             value: first.value - second.value,
             allowance: match (&self.approximation, &other.approximation) {
                 (Some(own), Some(other)) => own.list_difference_terms(other).compute_total(),
-                _ => first.allowance + second.allowance,
+                _ => first.allowance.subtract(second.allowance),
             },
             jumps: jumps.max(self.compute_difference_jumps(other, log)),
             unseen_outcome: Some(unseen_outcome),

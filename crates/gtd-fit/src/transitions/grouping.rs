@@ -59,6 +59,8 @@ impl PaddedLengths {
 pub struct Grouper<'a> {
     schema: &'a Schema,
     pub clusters: LabelIndex,
+    /// The rows of each cluster's unit.
+    cluster_sizes: Vec<f64>,
     previous: Option<LabelledRow>,
     /// By cluster.
     open_episodes: FxHashMap<u64, OpenEpisode>,
@@ -75,6 +77,7 @@ impl<'a> Grouper<'a> {
         Self {
             schema,
             clusters: LabelIndex::default(),
+            cluster_sizes: Vec::new(),
             previous: None,
             open_episodes: FxHashMap::default(),
             episode_count: 0,
@@ -96,6 +99,11 @@ impl<'a> Grouper<'a> {
             .iter()
             .map(|&key| self.find_unit(key))
             .collect();
+        self.cluster_sizes.resize(self.clusters.get_count(), 0.0);
+        for (row, &unit) in decoded.rows.units.iter().enumerate() {
+            self.cluster_sizes[unit as usize] +=
+                decoded.rows.scalars.counts.get(row).unwrap_or(&1.0);
+        }
         if self.schema.derives_episodes() {
             self.derive_episodes(decoded);
         } else if self.schema.episode.is_some()
@@ -105,6 +113,13 @@ impl<'a> Grouper<'a> {
         }
         self.block_offset += source_row_count as u64;
         Ok(())
+    }
+
+    /// (Σn)² / Σn² over the clusters' numbers of rows, if there are several clusters.
+    pub fn count_effective_clusters(&self) -> Option<f64> {
+        let row_count: f64 = self.cluster_sizes.iter().sum();
+        let square_sum: f64 = self.cluster_sizes.iter().map(|size| size * size).sum();
+        (self.cluster_sizes.len() > 1).then(|| row_count * row_count / square_sum)
     }
 
     /// Clusters past the limit share units with earlier ones, which stay independent.

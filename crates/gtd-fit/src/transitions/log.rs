@@ -51,6 +51,8 @@ pub struct Log<'a> {
     pub units: Units,
     /// The independent units, of which a row with a `count` may be several.
     pub unit_count: u64,
+    /// How many clusters of equal size the clusters count as, if there are several.
+    pub effective_cluster_count: Option<f64>,
     /// For each step, the weight of a row that continues to a known state. It is empty if no weight is needed.
     pub(super) censoring_weights: Vec<f64>,
     /// Whether rows that several episodes could have had were joined by their steps and states.

@@ -397,6 +397,7 @@ pub fn read_log<'a>(
         statistics: reader.statistics,
         units,
         unit_count,
+        effective_cluster_count: reader.grouper.count_effective_clusters(),
         has_inferred_episodes: reader.has_inferred_episodes,
         has_label_links: schema.has_label_links,
         action_layout: reader.resolver.cell_writer.layout,

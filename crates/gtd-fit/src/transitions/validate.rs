@@ -8,6 +8,7 @@ use super::schema::Schema;
 use super::unread::{FlagRole, Name};
 use crate::error::Error;
 use crate::options::Options;
+use crate::thresholds::MAX_CHANCE_COINCIDENCES;
 
 /// Whether the columns show where episodes end, or the user has said that none does.
 pub fn has_known_episodes(schema: &Schema, options: &Options) -> bool {
@@ -28,7 +29,11 @@ pub fn check_episodes(
     if options.episode_end.is_some() && !schema.has_episode_marks() {
         return Err(Error::NoEpisodesToEnd);
     }
-    if !has_known_episodes(schema, options) {
+    // A step that never restarts may only number the rows.
+    let has_only_steps =
+        !(schema.ends.has_flag_column() || schema.episode.is_some() || schema.can_check_order());
+    let is_unmarked = has_only_steps && episodes.is_one_trajectory() && !options.continuing;
+    if is_unmarked || !has_known_episodes(schema, options) {
         return Err(Error::NoEpisodes {
             unread_headers: schema.list_unexplained_headers(),
         });
@@ -58,8 +63,10 @@ fn check_time_limits(schema: &Schema, episodes: &EpisodeStatistics) -> Result<()
         return Ok(());
     };
     // Gymnasium's own `terminated` may coincide with a time limit, and a `done`-like `truncated` always does.
-    let may_coincide = header.contains("terminat")
-        || Name(&truncated_header).guess_flag_role() == Some(FlagRole::Done);
+    let is_chance = header.contains("terminat")
+        && episodes.count_ends(TERMINATED | TRUNCATED) <= MAX_CHANCE_COINCIDENCES;
+    let may_coincide =
+        is_chance || Name(&truncated_header).guess_flag_role() == Some(FlagRole::Done);
     let always_coincides =
         episodes.count_ends(TERMINATED | TRUNCATED) > 0 && episodes.count_ends(TRUNCATED) == 0;
     if always_coincides && !may_coincide {

@@ -464,3 +464,86 @@ fn refuses_truncated_episodes_without_a_reward_until_more_is_stated() {
         1e-12
     ));
 }
+
+#[test]
+fn finds_episodes_and_users_that_other_columns_hide() {
+    let options = make_on_policy_options(GAMMA);
+    let terminated = Options {
+        episode_end: Some(EpisodeEnd::Terminated),
+        ..options.clone()
+    };
+    assert_value(
+        &follow_advice(&write_log("reward,timestep=step"), &options).target,
+        VALUE,
+    );
+    let numbered_by_user = write_log("reward,user_id=user,episode=visit,step");
+    assert_value(&follow_advice(&numbered_by_user, &terminated).target, VALUE);
+    let bandit = follow_advice(
+        &write_log("reward,episode,user_id=user"),
+        &make_on_policy_options(0.0),
+    );
+    assert_eq!(
+        (bandit.units, bandit.diagnostics.episodes),
+        (gtd_fit::Units::Clusters, 50)
+    );
+    assert!(matches!(
+        gtd_fit::fit(write_log("reward,step=clock").as_bytes(), &options),
+        Err(Error::NoEpisodes { .. })
+    ));
+    // Two environments take turns, and their episodes have two steps and three.
+    let format_row = |row: u32| {
+        format!(
+            "{},1,{}\n",
+            row % 2,
+            (row / 2 + 1).is_multiple_of(2 + row % 2)
+        )
+    };
+    let interleaved = format!(
+        "env,reward,terminated\n{}",
+        (0..120).map(format_row).collect::<String>()
+    );
+    assert_value(
+        &follow_advice(&interleaved, &options).target,
+        (30.0 * 1.5 + 20.0 * 1.75) / 50.0,
+    );
+}
+
+#[test]
+fn never_advises_ignoring_padding() {
+    let log = write_log("reward=zeros,terminated,is_pad=valid")
+        .replace(",0\n", ",x\n")
+        .replace(",1\n", ",0\n")
+        .replace('x', "1");
+    let error = gtd_fit::fit(log.as_bytes(), &make_on_policy_options(GAMMA)).unwrap_err();
+    assert!(error.list_remedies().is_empty() && error.to_string().contains("inverting"));
+}
+
+#[test]
+fn accepts_covariates_whose_names_resemble_flags() {
+    let mut rng = make_rng(0);
+    let log = write_log("reward,episode,terminated");
+    let (header, rows) = log.split_once('\n').unwrap();
+    let extend_row = |row| {
+        format!(
+            "{row}{},{}\n",
+            format!(",{}", u8::from(rng.random_bool(0.5))).repeat(4),
+            rng.random::<f64>()
+        )
+    };
+    let rows: String = rows.lines().map(extend_row).collect();
+    let log =
+        format!("{header},action_mask,first_visit,valid_coupon,last_click,response_time\n{rows}");
+    assert_value(&fit_on_policy(log, GAMMA).target, VALUE);
+}
+
+#[test]
+fn gives_no_interval_where_one_cluster_holds_most_rows() {
+    let rows: String = (0..3000)
+        .map(|row: u32| format!("{},{}\n", row.saturating_sub(2000) / 10, row % 7))
+        .collect();
+    let fit = fit_on_policy(format!("cluster,reward\n{rows}"), 0.0);
+    assert!(
+        fit.target.interval.is_none()
+            && fit.target.reason.unwrap().get_code() == "unequal_clusters"
+    );
+}

@@ -354,7 +354,7 @@ fn solves_for_action_values_without_behaviour_probabilities() {
             &log,
             &make_markov_table_options(&policy.replace("a,y", "a,z"), 0.5),
         ),
-        "lacks its actions: `a`",
+        "or their next states: `a`",
     );
     let options = Options {
         estimator: EstimatorChoice::DoublyRobust,
@@ -452,4 +452,20 @@ fn averages_one_long_periodic_trajectory_over_all_its_states() {
         (fit.target.value.unwrap() - 25.0).abs() < 0.01
             && (fit.mean_return.unwrap() - 25.0).abs() < 0.01
     );
+}
+
+/// The manual's tables of checks must keep up with the reasons.
+#[test]
+fn the_manual_explains_every_code() {
+    let source = include_str!("../../src/reason.rs");
+    let manual = include_str!("../../../../docs/checks.md");
+    let codes: Vec<_> = source
+        .lines()
+        .filter_map(|line| line.split_once(" => \"")?.1.strip_suffix("\","))
+        .collect();
+    let missing: Vec<_> = codes
+        .iter()
+        .filter(|code| !manual.contains(&format!("`{code}`")))
+        .collect();
+    assert!(codes.len() > 40 && missing.is_empty(), "{missing:?}");
 }

@@ -11,11 +11,13 @@ mod estimators;
 #[path = "../../examples/families/families.rs"]
 mod families;
 mod files;
+mod fitted;
 #[cfg(all(feature = "gzip", feature = "json-lines", feature = "parquet"))]
 mod formats;
 mod misleading_logs;
 mod online;
 mod reasons;
+mod reward_model;
 mod solvers;
 #[path = "../../examples/coverage/study.rs"]
 mod study;

@@ -206,8 +206,8 @@ pub fn render_report(fit: &Fit, log_name: &str, format_settings: SettingFormat) 
             p { "The value at each size of basis. The largest gives the estimate, if it passes its checks." }
             (render_table(&tabulate_bases(fit)))
             p {
-                "The interval is the sampling margin plus the allowance on each side, cut to the range of possible values. "
-                "The allowance is the root of the sum of the squares of the four terms after it."
+                "On each side, the sampling margin and the allowance are added in quadrature, and the interval is then cut to the "
+                "range of possible values. At 95%, the allowance is the sum of the four terms after it."
             }
             (render_table(&tabulate_interval_parts(fit)))
         }

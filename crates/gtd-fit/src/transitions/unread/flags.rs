@@ -273,12 +273,11 @@ impl Survey for FlagSurvey {
             .iter()
             .flat_map(|&role| self.list_remedies(role))
             .collect();
-        // Ignoring a column that is named as an end flag, or whose name and cells agree, is hardly ever right.
+        // Ignoring a column that is named as an end flag, or whose cells are those of padding, is hardly ever right.
         let has_loose_name = matches!(self.named_role, Some(FlagRole::Start | FlagRole::Valid));
-        let may_be_unrelated =
-            !is_named || has_loose_name && !has_pattern && summary.has_known_episodes;
-        remedies
-            .extend((may_be_unrelated || remedies.is_empty()).then(|| leave_unread(&self.header)));
+        let may_be_unrelated = !self.has_padding_pattern()
+            && (!is_named || has_loose_name && !has_pattern && summary.has_known_episodes);
+        remedies.extend(may_be_unrelated.then(|| leave_unread(&self.header)));
         // The opposite reading shows how implausible it is.
         let opposite = if roles.contains(&FlagRole::Continues) {
             FlagRole::Done

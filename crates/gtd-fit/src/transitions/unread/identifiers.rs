@@ -77,14 +77,17 @@ impl Survey for IdentifierSurvey {
         // A few values of an unknown kind are more likely an experiment's settings than its subjects.
         let is_setting = self.kind == IdentifierKind::Other
             && label_count < MIN_UNITS
-            && summary.has_known_episodes;
+            && summary.has_known_episodes
+            && !self.changes_within_episode;
         if label_count < 2 || is_setting || !self.has_fewer_labels_than(summary.row_count, summary)
         {
             return Ok(());
         }
+        // Episodes that are numbered within each user have been merged across users.
+        let spans_labels = !self.is_bandit && label_count > summary.unit_count;
         let (meaning, role) = match self.changes_within_episode {
             true if self.is_order_checked => return Ok(()),
-            true if self.kind == IdentifierKind::Subject && summary.has_known_episodes => {
+            true if self.kind != IdentifierKind::Episode && summary.has_known_episodes => {
                 (ProbableMeaning::Cluster { label_count }, "cluster")
             }
             true => (
@@ -94,7 +97,7 @@ impl Survey for IdentifierSurvey {
                 },
                 "episode",
             ),
-            false if self.has_fewer_labels_than(summary.unit_count, summary) => {
+            false if spans_labels || self.has_fewer_labels_than(summary.unit_count, summary) => {
                 (ProbableMeaning::Cluster { label_count }, "cluster")
             }
             false => return Ok(()),

@@ -63,11 +63,19 @@ impl Name<'_> {
             .all(|word| Name(word).is_any(words) || Name(word.trim_end_matches('s')).is_any(words))
     }
 
+    /// Whether it has one of `words`, and otherwise only words that could be about any log's rows. So `is_last` is such a
+    /// phrase of `last`, and `last_click` is not.
+    fn is_phrase_of(self, words: &str) -> bool {
+        const NEUTRAL_WORDS: &str = "is has not of at ep episode game traj trajectory step row flag loss attention event \
+            number num no idx index id utc";
+        self.has_word(words) && self.has_only_words(&format!("{words} {NEUTRAL_WORDS}"))
+    }
+
     pub fn guess_flag_role(self) -> Option<FlagRole> {
         let end_role = if self.has_stem("trunc timeout time_limit timelimit") {
             Some(FlagRole::Truncated)
         } else if self.has_stem("done finish episode_terminal")
-            || self.has_word("end ended last over")
+            || self.is_phrase_of("end ended last over")
         {
             Some(FlagRole::Done)
         } else {
@@ -83,10 +91,10 @@ impl Name<'_> {
             || self.has_word("cont continue continuing continuation alive")
         {
             Some(FlagRole::Continues)
-        } else if self.has_stem("mask valid filled padd") || self.has_word("pad") {
+        } else if self.is_phrase_of("mask masks valid filled pad padded padding") {
             Some(FlagRole::Valid)
         } else {
-            self.has_stem("start first begin reset new_episode")
+            self.is_phrase_of("start starts first begin reset new isfirst episodestart")
                 .then_some(FlagRole::Start)
         }
     }
@@ -106,8 +114,9 @@ impl Name<'_> {
 
     /// Whether the column may put an episode's rows in order.
     pub fn is_position(self) -> bool {
-        self.has_stem("timest sequence")
-            || self.has_word("step t ts time seq turn round tick frame date")
+        self.is_phrase_of(
+            "step t ts time timestep timestamp seq sequence turn round tick frame date",
+        )
     }
 
     /// Whether the column can hardly be anything but the episodes' labels.
@@ -142,8 +151,9 @@ impl Name<'_> {
         } else if is_named(SUBJECTS) {
             Some(IdentifierKind::Subject)
         } else {
-            (self.has_word("id uuid guid") && !self.has_word(DECISION_PARTS))
-                .then_some(IdentifierKind::Other)
+            (self.has_word("id uuid guid") && !self.has_word(DECISION_PARTS)
+                || is_named("env worker actor"))
+            .then_some(IdentifierKind::Other)
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Unread columns that show an episode's rows to be out of order.
+//! Unread columns that show an episode's rows to be out of order, or to be of several episodes.
 
 use rustc_hash::FxHashMap;
 
@@ -38,7 +38,11 @@ pub struct PositionSurvey {
     is_named: bool,
     episodes: FxHashMap<u64, Cells>,
     row_count: u64,
+    /// The episodes so far, which stands in for the key in a log without one.
+    episode_count: u64,
     has_descent: bool,
+    /// Of the cells that are below the one before.
+    descent_bounds: Interval,
     is_position: bool,
 }
 
@@ -49,7 +53,9 @@ impl PositionSurvey {
             is_named,
             episodes: FxHashMap::default(),
             row_count: 0,
+            episode_count: 0,
             has_descent: false,
+            descent_bounds: Interval::EMPTY,
             is_position: true,
         }
     }
@@ -68,13 +74,23 @@ impl PositionSurvey {
 
 impl Survey for PositionSurvey {
     fn add_cells(&mut self, cells: &[f64], rows: &SurveyedRows<'_>) -> bool {
-        for (&cell, key) in cells.iter().zip(&rows.rows.keys) {
+        for (row, (&cell, &is_boundary)) in cells.iter().zip(rows.is_boundary).enumerate() {
+            self.episode_count += u64::from(is_boundary);
+            let key = rows
+                .rows
+                .keys
+                .get(row)
+                .copied()
+                .unwrap_or(self.episode_count);
             let is_full = self.episodes.len() == MAX_EPISODES;
             self.row_count += 1;
             self.is_position = cell.is_finite() && (self.is_named || cell.fract() == 0.0);
-            if let Some(episode) = self.episodes.get_mut(key) {
+            if let Some(episode) = self.episodes.get_mut(&key) {
                 self.is_position &= self.is_named || cell != episode.last;
-                self.has_descent |= cell < episode.last;
+                if cell < episode.last {
+                    self.has_descent = true;
+                    self.descent_bounds = self.descent_bounds.include(cell);
+                }
                 episode.count += 1.0;
                 episode.sum += cell;
                 episode.bounds = episode.bounds.include(cell);
@@ -82,7 +98,7 @@ impl Survey for PositionSurvey {
             } else if !is_full {
                 let bounds = Interval::EMPTY.include(cell);
                 self.episodes.insert(
-                    *key,
+                    key,
                     Cells {
                         count: 1.0,
                         sum: cell,
@@ -106,7 +122,9 @@ impl Survey for PositionSurvey {
             return Ok(());
         }
         let mut remedies = Vec::new();
-        remedies.extend(numbered_row_count.map(|_| map_column("step", &self.header)));
+        // A counter that always falls back to one number marks episodes that nothing else does.
+        let is_step = numbered_row_count.is_some() || self.descent_bounds.compute_width() == 0.0;
+        remedies.extend(is_step.then(|| map_column("step", &self.header)));
         remedies
             .extend((!self.is_named || remedies.is_empty()).then(|| leave_unread(&self.header)));
         Err(Error::UnreadColumn {

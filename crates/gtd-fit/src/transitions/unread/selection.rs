@@ -114,7 +114,10 @@ impl Selector<'_> {
 
     fn select_identifiers(&mut self) {
         let schema = self.schema;
-        if !self.lacks("cluster", schema.cluster) {
+        if !self.lacks(
+            "cluster",
+            schema.cluster.filter(|_| schema.has_cluster_column),
+        ) {
             return;
         }
         let is_order_checked = schema.episode.is_some() || schema.can_check_order();
@@ -129,13 +132,13 @@ impl Selector<'_> {
 
     fn select_positions(&mut self) {
         let schema = self.schema;
-        let has_keys = schema.episode.or(schema.cluster).is_some() && !schema.is_bandit();
-        if !has_keys || schema.can_check_order() || !self.lacks("step", schema.step) {
+        let has_keys = schema.episode.or(schema.cluster).is_some();
+        if schema.is_bandit() || schema.can_check_order() || !self.lacks("step", schema.step) {
             return;
         }
         for (index, (column, header)) in self.headers.iter().enumerate() {
             let is_named = Name(header).is_position();
-            if is_named || index < MAX_UNNAMED_COLUMNS {
+            if is_named || has_keys && index < MAX_UNNAMED_COLUMNS {
                 self.selected
                     .push(*column, false, PositionSurvey::new(header, is_named));
             }

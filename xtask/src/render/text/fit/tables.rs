@@ -167,7 +167,7 @@ pub(crate) fn tabulate_bases(fit: &Fit) -> Table {
     let mut table = Table::new(&["", "features", "value", "without traces"], "lrrr");
     for (name, details) in list_fitted(fit) {
         let format_number =
-            |number| format_to_margin(number, details.allowance + details.sampling_margins[0]);
+            |number| format_to_margin(number, details.allowances[0] + details.sampling_margins[0]);
         for (index, basis) in details.bases.iter().enumerate() {
             let name = if index == 0 { name } else { "" };
             table.push([
@@ -181,35 +181,36 @@ pub(crate) fn tabulate_bases(fit: &Fit) -> Table {
     table
 }
 
-/// What the fitted intervals consist of.
+/// What each side of the fitted intervals consists of.
 pub(crate) fn tabulate_interval_parts(fit: &Fit) -> Table {
     let header = [
         "",
-        "sampling, below",
-        "sampling, above",
+        "side",
+        "sampling",
         "allowance",
         "trace gap",
         "basis size",
-        "half logs",
         "imbalance",
+        "half logs",
     ];
-    let mut table = Table::new(&header, "lrrrrrrr");
+    let mut table = Table::new(&header, "llrrrrrr");
     for (name, details) in list_fitted(fit) {
-        let [below, above] = details.sampling_margins;
         let terms = details.allowance_terms;
-        let parts = [
-            below,
-            above,
-            details.allowance,
-            terms.trace_gap,
-            terms.basis_size,
-            terms.half_logs,
-            terms.imbalance,
-        ];
-        let cells = parts.map(|part| format_to_margin(part, details.allowance + below));
-        table
-            .rows
-            .push([name.to_owned()].into_iter().chain(cells).collect());
+        for (side, labels) in [[name, "below"], ["", "above"]].into_iter().enumerate() {
+            let margins = [details.sampling_margins[side], details.allowances[side]];
+            let parts = margins.into_iter().chain([
+                terms.trace_gap,
+                terms.basis_size,
+                terms.imbalance,
+                terms.half_logs[side],
+            ]);
+            let cells = parts.map(|part| {
+                format_to_margin(part, details.allowances[0] + details.sampling_margins[0])
+            });
+            table
+                .rows
+                .push(labels.map(String::from).into_iter().chain(cells).collect());
+        }
     }
     table
 }
@@ -345,7 +346,7 @@ fn push_target_facts(fit: &Fit, table: &mut Table) {
             &"margins",
             &format!(
                 "up to {sampling_margin} for sampling, and {} for the features' error",
-                format_number(details.allowance)
+                format_number(details.allowances[0].max(details.allowances[1]))
             ),
         ]);
         return;
