@@ -23,6 +23,16 @@ impl Schedule {
         }
     }
 
+    /// The step size at step `step`, counted from 0.
+    ///
+    /// ```
+    /// assert_eq!(gtd_core::Schedule::decaying(0.5, 100.0, 0.5).compute_step_size(300), 0.25);
+    /// ```
+    #[inline]
+    pub fn compute_step_size(&self, step: u64) -> f64 {
+        self.initial * self.compute_decay(step as f64)
+    }
+
     #[inline]
     pub(crate) fn is_constant(&self) -> bool {
         self.power == 0.0

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use gtd_core::Schedule;
 use gtd_core::update::Block;
 
+use crate::decay::DecayBlock;
 use crate::group_set::GroupExecutor;
 use crate::outcomes::{BLOCK_LENGTH, OutcomeBlock, OutcomeSource};
 
@@ -19,6 +21,7 @@ pub struct Batch<'a> {
     /// One for each run, and padding for unused lanes.
     blocks: Vec<OutcomeBlock>,
     group_sets: Vec<GroupSetEntry<'a>>,
+    decay: Option<DecayBlock>,
     /// The completed steps; one more than the applied updates.
     step_count: u64,
     lane_count: usize,
@@ -30,6 +33,7 @@ impl<'a> Batch<'a> {
     pub(crate) fn new(
         source: Box<dyn OutcomeSource + 'a>,
         group_sets: Vec<GroupSetEntry<'a>>,
+        decay: Option<Schedule>,
         feature_count: usize,
         lane_count: usize,
     ) -> Self {
@@ -38,6 +42,7 @@ impl<'a> Batch<'a> {
             source,
             blocks,
             group_sets,
+            decay: decay.map(DecayBlock::new),
             step_count: 0,
             lane_count,
             output: vec![0.0; feature_count * lane_count],
@@ -66,24 +71,33 @@ impl<'a> Batch<'a> {
             let run_count = self.source.get_run_count();
             self.blocks.iter_mut().for_each(OutcomeBlock::carry_last_id);
             self.source.fill_block(&mut self.blocks[..run_count]);
+            if let Some(decay) = &mut self.decay {
+                decay.fill_factors(self.step_count);
+            }
         }
         let end = max_step_count.min(self.step_count + (BLOCK_LENGTH - offset) as u64);
         for group_set in &mut self.group_sets {
             group_set
                 .runner
-                .run_steps(&self.blocks, self.step_count..end);
+                .run_steps(&self.blocks, self.decay.as_ref(), self.step_count..end);
         }
         self.step_count = end;
     }
 
     /// Calls `visit` with the learners of each group and their output, by feature and then by lane.
     pub fn visit_groups(&mut self, block: Block, visit: &mut dyn FnMut(Range<usize>, &[f64])) {
+        let update_count = self.step_count.saturating_sub(1);
+        let total_weight = match &self.decay {
+            Some(decay) => decay.sum_factors_before((update_count % BLOCK_LENGTH as u64) as usize),
+            None => update_count as f64,
+        };
         for group_set in &mut self.group_sets {
             for (group, learners) in group_set.learner_ranges.iter().enumerate() {
                 group_set.runner.read_output(
                     group,
                     block,
-                    self.step_count.saturating_sub(1),
+                    update_count,
+                    total_weight,
                     &mut self.output,
                 );
                 visit(learners.clone(), &self.output);

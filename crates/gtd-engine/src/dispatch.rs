@@ -32,14 +32,14 @@ impl<R: Rule + Send + Sync + 'static> BatchFactory for R {
     }
 }
 
-fn erase_separate<R: Rule + 'static, V: Vector, const PER_RUN: bool, const TRACES: bool>(
+fn erase_separate<R: Rule + Send + 'static, V: Vector, const PER_RUN: bool, const TRACES: bool>(
     rule: R,
     zero: V,
 ) -> Box<dyn Any> {
     Box::new(Box::new(RuleExecutor::<R, V, PER_RUN, TRACES> { rule, zero }) as Box<dyn Executor<V>>)
 }
 
-fn erase_fused<R: Rule + 'static, V: Vector, const ROW_LENGTH: usize>(
+fn erase_fused<R: Rule + Send + 'static, V: Vector, const ROW_LENGTH: usize>(
     rule: R,
     zero: V,
 ) -> Box<dyn Any> {
@@ -48,7 +48,7 @@ fn erase_fused<R: Rule + 'static, V: Vector, const ROW_LENGTH: usize>(
 }
 
 /// The four loops that serve any rule.
-fn create_general_executor<R: Rule + 'static, V: Vector>(
+fn create_general_executor<R: Rule + Send + 'static, V: Vector>(
     rule: R,
     zero: V,
     kind: ExecutorKind,
@@ -66,7 +66,7 @@ fn create_general_executor<R: Rule + 'static, V: Vector>(
 }
 
 /// The loops without traces of the rules that `verify` runs by default. x86's portable path has no fixed lengths.
-fn create_specialised_executor<R: Rule + 'static, V: Vector>(
+fn create_specialised_executor<R: Rule + Send + 'static, V: Vector>(
     rule: R,
     zero: V,
     kind: ExecutorKind,
@@ -111,7 +111,7 @@ pub(crate) fn create_builtin_executor<V: Vector>(
 
 struct CreateExecutor<R>(R, ExecutorKind);
 
-impl<R: Rule + 'static> SimdJob for CreateExecutor<R> {
+impl<R: Rule + Send + 'static> SimdJob for CreateExecutor<R> {
     type Output = Box<dyn Any>;
 
     fn run<S: Simd>(self, simd: S) -> Box<dyn Any> {
@@ -197,6 +197,7 @@ impl<V: Vector> BatchBuilder for Tables<'_, V> {
         Batch::new(
             source,
             group_sets,
+            options.decay,
             self.problem.get_feature_count(),
             V::LANES,
         )

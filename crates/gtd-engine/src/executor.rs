@@ -15,7 +15,7 @@ pub struct RuleExecutor<R, V, const PER_RUN: bool, const TRACES: bool> {
     pub zero: V,
 }
 
-impl<R: Rule, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V>
+impl<R: Rule + Send, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V>
     for RuleExecutor<R, V, PER_RUN, TRACES>
 {
     /// A midpoint is projected within the rule's step.
@@ -39,6 +39,12 @@ impl<R: Rule, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V>
                 ) = (self, steps);
                 let (rule, zero, blocks, records, is_projected) =
                     (*rule, *zero, *blocks, *records, *is_projected);
+                if let Some(decay) = steps.decay {
+                    let factor = zero.constant(decay.get_factor(offset));
+                    for group in groups.iter_mut() {
+                        group.scale_step_sizes(factor);
+                    }
+                }
                 for GroupState {
                     first_run,
                     parameters,
@@ -121,7 +127,7 @@ pub struct FusedExecutor<R, V, const ROW_LENGTH: usize> {
     pub zero: V,
 }
 
-impl<R: Rule, V: Vector, const ROW_LENGTH: usize> InterleavedExecutor<V>
+impl<R: Rule + Send, V: Vector, const ROW_LENGTH: usize> InterleavedExecutor<V>
     for FusedExecutor<R, V, ROW_LENGTH>
 {
     fn run_steps(
@@ -141,7 +147,20 @@ impl<R: Rule, V: Vector, const ROW_LENGTH: usize> InterleavedExecutor<V>
                 };
                 let (rule, table, is_projected) =
                     (self.rule, table.get_values(), steps.is_projected);
-                for (offset, is_summed) in steps.list_offsets() {
+                let decay = steps.decay;
+                for (offset, mut is_summed) in steps.list_offsets() {
+                    if let Some(decay) = decay {
+                        let factor = self.zero.constant(decay.get_factor(offset));
+                        let weight = self.zero.constant(decay.get_previous_factor(offset));
+                        for (group, weights) in groups.iter_mut().zip(&mut *weights) {
+                            group.scale_step_sizes(factor);
+                            if is_summed {
+                                weights.add_to_sums(weight);
+                            }
+                        }
+                        // The pass can add only iterates of weight 1.
+                        is_summed = false;
+                    }
                     for (
                         GroupState {
                             parameters,

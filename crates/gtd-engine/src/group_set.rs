@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use gtd_core::update::{Block, PerBlock};
 
+use crate::decay::DecayBlock;
 use crate::layout::Layout;
 use crate::outcomes::OutcomeBlock;
 use crate::state::{BatchOptions, GroupState};
@@ -12,11 +13,20 @@ use crate::tables::Tables;
 use crate::vector::Vector;
 
 /// A [`GroupSet`] without its vector type.
-pub trait GroupExecutor {
+pub trait GroupExecutor: Send {
     /// The steps lie in one block.
-    fn run_steps(&mut self, blocks: &[OutcomeBlock], steps: Range<u64>);
+    fn run_steps(&mut self, blocks: &[OutcomeBlock], decay: Option<&DecayBlock>, steps: Range<u64>);
     /// Writes the output after `update_count` updates for one group, by feature and then by lane.
-    fn read_output(&mut self, group: usize, block: Block, update_count: u64, output: &mut [f64]);
+    ///
+    /// `total_weight` is the sum of the weights of the iterates in the mean.
+    fn read_output(
+        &mut self,
+        group: usize,
+        block: Block,
+        update_count: u64,
+        total_weight: f64,
+        output: &mut [f64],
+    );
 }
 
 pub struct GroupSet<'a, V> {
@@ -57,6 +67,16 @@ impl<'a, V: Vector> GroupSet<'a, V> {
         }
     }
 
+    fn get_sum_schedule(&self) -> SumSchedule {
+        match self.options {
+            BatchOptions {
+                is_averaged: false, ..
+            } => SumSchedule::Never,
+            BatchOptions { decay: Some(_), .. } => SumSchedule::EveryStep,
+            _ => self.layout.get_sum_schedule(),
+        }
+    }
+
     fn flush_sums(&mut self, group: usize) {
         let feature_count = self.weights.len();
         self.layout.flush_sums(
@@ -67,13 +87,14 @@ impl<'a, V: Vector> GroupSet<'a, V> {
 }
 
 impl<V: Vector> GroupExecutor for GroupSet<'_, V> {
-    fn run_steps(&mut self, blocks: &[OutcomeBlock], steps: Range<u64>) {
+    fn run_steps(
+        &mut self,
+        blocks: &[OutcomeBlock],
+        decay: Option<&DecayBlock>,
+        steps: Range<u64>,
+    ) {
         let (is_averaged, end) = (self.options.is_averaged, steps.end);
-        let sum_schedule = if is_averaged {
-            self.layout.get_sum_schedule()
-        } else {
-            SumSchedule::Never
-        };
+        let sum_schedule = self.get_sum_schedule();
         let (records, is_projected) = (
             &self.tables.records[..],
             self.options.radii != [f64::INFINITY; 2],
@@ -86,6 +107,7 @@ impl<V: Vector> GroupExecutor for GroupSet<'_, V> {
                 records,
                 is_projected,
                 sum_schedule,
+                decay,
             },
         );
         // A flush bounds the rounding error of the sums. It may visit every state, so its interval grows with them.
@@ -97,11 +119,18 @@ impl<V: Vector> GroupExecutor for GroupSet<'_, V> {
         }
     }
 
-    fn read_output(&mut self, group: usize, block: Block, update_count: u64, output: &mut [f64]) {
+    fn read_output(
+        &mut self,
+        group: usize,
+        block: Block,
+        update_count: u64,
+        total_weight: f64,
+        output: &mut [f64],
+    ) {
         let is_mean = self.options.is_averaged && update_count > 0;
         // The mean excludes the latest iterate.
         let sum_has_latest =
-            self.layout.get_sum_schedule() == SumSchedule::OddSteps && update_count % 2 == 1;
+            self.get_sum_schedule() == SumSchedule::OddSteps && update_count % 2 == 1;
         self.layout.read_weights(group, block, &mut self.weights);
         if is_mean {
             self.flush_sums(group);
@@ -115,7 +144,7 @@ impl<V: Vector> GroupExecutor for GroupSet<'_, V> {
                     if is_mean {
                         let total = totals[group * weights.len() + feature][block];
                         value = (total - if sum_has_latest { value } else { zero })
-                            / zero.constant(update_count as f64);
+                            / zero.constant(total_weight);
                     }
                     output.copy_from_slice(value.as_slice());
                 }

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod batch;
+mod decay;
 mod dispatch;
 mod distance;
 mod executor;

@@ -44,7 +44,7 @@ impl OutcomeBlock {
 }
 
 /// The outcomes of a batch's runs.
-pub trait OutcomeSource {
+pub trait OutcomeSource: Send {
     /// The number of runs.
     fn get_run_count(&self) -> usize;
     /// Draws the next block of each run.

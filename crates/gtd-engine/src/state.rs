@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use gtd_core::Schedule;
 use gtd_core::update::{PerBlock, Products, RecurrentState, StepParameters, Update};
 
 use crate::vector::{Vector, build_vector};
@@ -30,8 +31,10 @@ impl LearnerSetting {
 pub struct BatchOptions {
     /// The projection radii of θ and y; infinite for no projection.
     pub radii: [f64; 2],
-    /// Whether the output is the mean of the iterates.
+    /// Whether the output is the mean of the iterates, each weighted by its step size.
     pub is_averaged: bool,
+    /// The factor on every step size, over time. `None` for constant step sizes.
+    pub decay: Option<Schedule>,
 }
 
 /// What the lanes of a group hold.
@@ -108,6 +111,8 @@ pub struct GroupState<V> {
     pub first_run: u32,
     /// The number of lanes in use.
     pub learner_count: usize,
+    /// The step sizes before any decay.
+    pub initial_step_sizes: PerBlock<V>,
     pub parameters: StepParameters<V>,
     pub recurrent: RecurrentState<V>,
     pub products: Products<V>,
@@ -121,14 +126,16 @@ impl<V: Vector> GroupState<V> {
             build_vector(zero, |lane| spec.settings.get(lane).map_or(0.0, get_value))
         };
         let [theta, y] = options.radii.map(|radius| zero.constant(radius * radius));
+        let step_sizes = PerBlock {
+            theta: gather(|s| s.step_sizes.theta),
+            y: gather(|s| s.step_sizes.y),
+        };
         Self {
             first_run: spec.first_run as u32,
             learner_count: spec.settings.len(),
+            initial_step_sizes: step_sizes,
             parameters: StepParameters {
-                step_sizes: PerBlock {
-                    theta: gather(|s| s.step_sizes.theta),
-                    y: gather(|s| s.step_sizes.y),
-                },
+                step_sizes,
                 squared_radii: PerBlock { theta, y },
                 lambda: gather(|setting| setting.lambda),
             },
@@ -138,5 +145,14 @@ impl<V: Vector> GroupState<V> {
             products: Products::splat(zero),
             update: Update::identity(zero),
         }
+    }
+
+    /// Sets the step sizes to `factor` times the initial ones.
+    #[inline(always)]
+    pub fn scale_step_sizes(&mut self, factor: V) {
+        self.parameters.step_sizes = PerBlock {
+            theta: self.initial_step_sizes.theta * factor,
+            y: self.initial_step_sizes.y * factor,
+        };
     }
 }

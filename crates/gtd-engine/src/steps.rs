@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::decay::DecayBlock;
 use crate::outcomes::{BLOCK_LENGTH, OutcomeBlock};
 use crate::state::GroupState;
 use crate::tables::OutcomeRecord;
@@ -10,9 +11,9 @@ use crate::tables::OutcomeRecord;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SumSchedule {
     Never,
-    /// Every step but the first adds the iterate before it.
+    /// Every step but the first adds the iterate before it, times its weight.
     EveryStep,
-    /// An odd step adds the iterates before and after it, which halves the loads and stores.
+    /// An odd step adds the iterates before and after it, which halves the loads and stores. Every weight is 1.
     OddSteps,
 }
 
@@ -24,6 +25,8 @@ pub struct Steps<'a> {
     pub records: &'a [OutcomeRecord],
     pub is_projected: bool,
     pub sum_schedule: SumSchedule,
+    /// `None` if the step sizes are constant.
+    pub decay: Option<&'a DecayBlock>,
 }
 
 impl Steps<'_> {
@@ -38,6 +41,15 @@ impl Steps<'_> {
         self.range
             .clone()
             .map(move |step| ((step % BLOCK_LENGTH as u64) as u8, step & mask != 0))
+    }
+
+    /// The weight in the mean of the iterate before the step at `offset`.
+    #[inline(always)]
+    pub fn get_sum_weight(&self, offset: u8) -> f64 {
+        match self.decay {
+            Some(decay) => decay.get_previous_factor(offset),
+            None => 1.0,
+        }
     }
 
     /// Converts the outcomes that these steps read in one run. As in a block, `converted` starts with the predecessor.
@@ -60,7 +72,7 @@ impl Steps<'_> {
 }
 
 /// A rule, for layouts that are not generic over it.
-pub trait Executor<V> {
+pub trait Executor<V>: Send {
     /// Computes each group's `update` from its `products`, for the step at `offset`.
     fn compute_updates(&self, groups: &mut [GroupState<V>], steps: &Steps<'_>, offset: u8);
     /// Whether an update is left unprojected, with its squared norms in `recurrent`, for the layout to project.

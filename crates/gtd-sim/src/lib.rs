@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 pub mod bounds;
+mod decay;
 mod error;
 mod execution;
 mod experiment;
@@ -15,6 +16,7 @@ mod serde_adapters;
 
 pub use bounds::analysis::Analysis;
 pub use bounds::family::BoundFamily;
+pub use decay::{Decay, ParseDecayError};
 pub use error::Error;
 pub use execution::progress::Progress;
 pub use execution::shard;

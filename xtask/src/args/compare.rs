@@ -2,8 +2,8 @@
 
 use gtd_cli::render::format::format_list;
 use gtd_core::Algorithm;
-use gtd_sim::Sampling;
 use gtd_sim::compare::{CompareOptions, Contender, Selection};
+use gtd_sim::{Decay, Sampling};
 
 use super::experiment::{AreaArgs, RunArgs};
 use super::parse::{Grid, parse_count, parse_grid, parse_name};
@@ -24,6 +24,9 @@ pub struct Args {
     #[arg(long, value_name = "LIST", value_parser = parse_grid)]
     #[arg(help = format!("Trace decays [default: {}]", format_list(CompareOptions::default().lambda)))]
     lambda: Option<Grid>,
+    /// Divide both step sizes by (1 + t/T)^P at step t, as in 1000,0.5
+    #[arg(long, value_name = "T,P")]
+    decay: Option<Decay>,
     /// The regularisation of a tdrc that is named without its own kappa
     #[arg(long, default_value_t = CompareOptions::default().kappa)]
     kappa: f64,
@@ -45,7 +48,7 @@ pub struct Args {
     /// A radius for y alone
     #[arg(long, value_name = "R")]
     radius_y: Option<f64>,
-    /// Measure the mean of the iterates, and not the last
+    /// Measure the mean of the iterates, weighted by their step sizes, and not the last
     #[arg(long)]
     average: bool,
     /// What ranks the settings: rmspbe-auc, rmspbe-final, value-error-auc or value-error-final
@@ -84,6 +87,7 @@ impl Args {
             alpha: get_values(&self.alpha, defaults.alpha),
             eta: get_values(&self.eta, defaults.eta),
             lambda: get_values(&self.lambda, defaults.lambda),
+            decay: self.decay,
             kappa: self.kappa,
             steps: self.steps,
             runs: self.runs,

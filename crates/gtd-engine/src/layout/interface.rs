@@ -7,8 +7,8 @@ use crate::steps::{Steps, SumSchedule};
 use crate::vector::Vector;
 
 /// The weights of a group set, and the executor that steps them.
-pub trait Layout<V> {
-    /// The schedule if the batch is averaged.
+pub trait Layout<V>: Send {
+    /// The schedule if the batch is averaged, and its step sizes are constant.
     fn get_sum_schedule(&self) -> SumSchedule;
     /// Each step makes one pass over the weights, which applies the pending update and measures the new outcomes.
     fn run_steps(&mut self, groups: &mut [GroupState<V>], steps: &Steps<'_>);

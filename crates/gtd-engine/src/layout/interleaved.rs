@@ -17,7 +17,7 @@ use crate::vector::{
 };
 
 /// A rule, with the loop over [`InterleavedGroup::apply_and_measure`].
-pub trait InterleavedExecutor<V> {
+pub trait InterleavedExecutor<V>: Send {
     fn run_steps(
         &self,
         groups: &mut [GroupState<V>],
@@ -48,6 +48,16 @@ impl<V: Vector> InterleavedGroup<V> {
         if !R::FOLLOWS_DIFFERENCE {
             self.swapped_coefficients =
                 transpose_pairs(theta.coefficients.phi, y.scale.constant(0.0));
+        }
+    }
+
+    /// Adds `weight` times the current iterate to the sums.
+    #[inline(always)]
+    pub fn add_to_sums(&mut self, weight: V) {
+        for vectors in self.vectors.chunks_exact_mut(2 * V::LANES) {
+            for_each_lane!(V, lane, {
+                vectors[V::LANES + lane] = weight.mul_add(vectors[lane], vectors[V::LANES + lane])
+            });
         }
     }
 

@@ -50,16 +50,16 @@ impl<V: Vector> GroupScales<V> {
         }
     }
 
-    /// Adds the current iterate to the sums if `is_summed`, then applies the scales of `update`.
+    /// Adds `sum_weight` times the current iterate to the sums if `is_summed`, then applies the scales of `update`.
     #[inline(always)]
-    pub fn advance(&mut self, update: &Update<V>, is_summed: bool) {
+    pub fn advance(&mut self, update: &Update<V>, is_summed: bool, sum_weight: V) {
         for (block, factor) in [
             (Block::Theta, update.theta.scale),
             (Block::Y, update.y.scale),
         ] {
             if is_summed {
                 self.blocks[block].scale_sum =
-                    self.blocks[block].scale_sum + self.blocks[block].scale;
+                    sum_weight.mul_add(self.blocks[block].scale, self.blocks[block].scale_sum);
             }
             if !factor.all_equal(factor.constant(1.0)) {
                 self.multiply(block, factor);

@@ -36,9 +36,9 @@ impl LaneStates<'_> {
 }
 
 /// The entries v of one group's runs.
-pub trait RunRows<'a, V> {
+pub trait RunRows<'a, V>: Send {
     /// Φ, which the groups of a group set share.
-    type Features;
+    type Features: Send;
 
     fn get_features(tables: &'a Tables<'a, V>) -> Self::Features;
     fn new(tables: &Tables<'a, V>, run_count: usize) -> Self;
@@ -177,8 +177,9 @@ impl<'a, V: Vector, R: RunRows<'a, V>> Layout<V> for PerRunLayout<'a, V, R> {
                 let minus_gamma = like.constant(-gamma);
                 // Each phase runs for all groups, so that the latency of one overlaps with the work of the next.
                 for (offset, is_summed) in steps.list_offsets() {
+                    let sum_weight = like.constant(steps.get_sum_weight(offset));
                     for (group, weights) in groups.iter_mut().zip(&mut *all_weights) {
-                        weights.scales.advance(&group.update, is_summed);
+                        weights.scales.advance(&group.update, is_summed, sum_weight);
                         if weights.scales.needs_rescaling(steps.sum_schedule) {
                             weights.apply_scales();
                         }

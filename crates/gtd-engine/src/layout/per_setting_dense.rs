@@ -66,7 +66,15 @@ impl<'a, V: Vector> PerSettingDenseLayout<'a, V> {
             #[inline(always)]
             move || {
                 let (features, minus_gamma) = (problem.get_rows(), like.constant(-problem.gamma));
-                for (offset, is_summed) in steps.list_offsets() {
+                for (offset, mut is_summed) in steps.list_offsets() {
+                    // The pass can add only iterates of weight 1.
+                    if is_summed && steps.decay.is_some() {
+                        let weight = like.constant(steps.get_sum_weight(offset));
+                        for weights in all_weights.iter_mut() {
+                            weights.add_to_sums(weight);
+                        }
+                        is_summed = false;
+                    }
                     visit_groups(
                         groups,
                         all_weights,
@@ -110,6 +118,15 @@ impl<'a, V: Vector> PerSettingDenseLayout<'a, V> {
 }
 
 impl<V: Vector> GroupWeights<V> {
+    /// Adds `weight` times the current iterate to the sums.
+    #[inline(always)]
+    fn add_to_sums(&mut self, weight: V) {
+        for (sum, current) in self.sums.iter_mut().zip(&self.weights) {
+            sum.theta = weight.mul_add(current.theta, sum.theta);
+            sum.y = weight.mul_add(current.y, sum.y);
+        }
+    }
+
     #[inline(always)]
     fn run_pass<const TRACES: bool, const SUM: bool>(
         &mut self,

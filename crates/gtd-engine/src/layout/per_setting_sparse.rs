@@ -263,6 +263,7 @@ impl<'a, V: Vector> PerSettingSparseLayout<'a, V> {
             move || {
                 let minus_gamma = like.constant(-gamma);
                 for (offset, is_summed) in steps.list_offsets() {
+                    let sum_weight = like.constant(steps.get_sum_weight(offset));
                     visit_groups(
                         groups,
                         all_weights,
@@ -271,7 +272,7 @@ impl<'a, V: Vector> PerSettingSparseLayout<'a, V> {
                         offset,
                         #[inline(always)]
                         |group, weights, rows| {
-                            weights.scales.advance(&group.update, is_summed);
+                            weights.scales.advance(&group.update, is_summed, sum_weight);
                             if weights.scales.needs_rescaling(steps.sum_schedule) {
                                 weights.apply_scales();
                             }

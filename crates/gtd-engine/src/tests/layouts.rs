@@ -3,7 +3,7 @@ use std::collections::HashSet;
 
 use fearless_simd::Simd;
 use gtd_core::update::{Block, SimdJob, SimdVector};
-use gtd_core::{Algorithm, Rule, SimdPath};
+use gtd_core::{Algorithm, Rule, Schedule, SimdPath};
 use gtd_testkit::{ReferenceLearner, ReferenceTransition, dot, is_close};
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
@@ -18,6 +18,8 @@ use crate::vector::Vector;
 use crate::{BatchOptions, LearnerSetting, Outcome, OutcomeBlock, OutcomeSource, ProblemTables};
 
 const GAMMA: f64 = 0.9;
+const DECAY_DELAY: f64 = 40.0;
+const DECAY_POWER: f64 = 0.7;
 
 /// A feature count, and the non-zeros in each state; 0 non-zeros stands for one-hot features.
 const SHAPES: [(usize, usize); 14] = [
@@ -139,6 +141,9 @@ impl Case {
             options: BatchOptions {
                 radii,
                 is_averaged: rng.random(),
+                decay: rng
+                    .random::<bool>()
+                    .then(|| Schedule::decaying(1.0, DECAY_DELAY, DECAY_POWER)),
             },
             settings: (1..=setting_count).map(build_setting).collect(),
             checkpoints: Vec::new(),
@@ -197,7 +202,15 @@ impl Case {
                     rho,
                     behaviour_probability,
                 };
-                learner.step(transition, setting.step_sizes.theta, setting.step_sizes.y);
+                let factor = match self.options.decay {
+                    Some(_) => (1.0 + step as f64 / DECAY_DELAY).powf(-DECAY_POWER),
+                    None => 1.0,
+                };
+                learner.step(
+                    transition,
+                    factor * setting.step_sizes.theta,
+                    factor * setting.step_sizes.y,
+                );
             }
             outputs
         };
@@ -308,6 +321,7 @@ fn every_layout_matches_the_reference_loop_with_every_lane_count() {
     // The rules with their own per-run loops get more cases.
     let algorithms = [
         &Algorithm::ALL[..],
+        &Algorithm::ALL[..],
         &Algorithm::ALL[..3],
         &Algorithm::ALL[..3],
     ]
@@ -324,13 +338,15 @@ fn every_layout_matches_the_reference_loop_with_every_lane_count() {
                 layout,
                 LaneMode::choose(&case.settings),
                 case.options.is_averaged,
+                case.options.decay.is_some(),
             ));
         }
     }
-    // Four per-run layouts and two per-setting ones, the latter with and without traces; each averaged and not.
+    // Four per-run layouts and two per-setting ones, the latter with and without traces; each averaged and not,
+    // and with and without decay.
     assert_eq!(
         reached.len(),
-        lane_counts.len() * (4 + 2 * 2) * 2,
+        lane_counts.len() * (4 + 2 * 2) * 2 * 2,
         "{reached:?}"
     );
 }
@@ -351,12 +367,15 @@ fn means_match_the_reference_loop_across_flushes() {
         case.options = BatchOptions {
             radii: [0.3, 0.05],
             is_averaged: true,
+            decay: None,
         };
         (case.settings, case.runs) = (
             vec![LearnerSetting::new([0.01, 0.01], 0.0); setting_count],
             vec![Vec::new()],
         );
         case.draw_runs(&mut rng, vec![40_001]);
+        case.check_all_paths();
+        case.options.decay = Some(Schedule::decaying(1.0, DECAY_DELAY, DECAY_POWER));
         case.check_all_paths();
     }
 }
@@ -369,6 +388,7 @@ fn a_scale_of_zero_matches_the_reference_loop() {
         for is_averaged in [false, true] {
             let mut case = Case::generate(&mut rng, shape, "tdrc:kappa=4".parse().unwrap());
             case.options.is_averaged = is_averaged;
+            case.options.decay = None;
             case.settings = vec![LearnerSetting::new([0.01, 0.25], 0.0); setting_count];
             case.check_all_paths();
         }

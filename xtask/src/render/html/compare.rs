@@ -109,10 +109,16 @@ fn format_flags(request: &Compare, result: &Comparison) -> String {
             [request.radius_theta, request.radius_y].map(|radius| radius.unwrap_or(f64::INFINITY));
         format!(" --radius {theta} --radius-y {y}")
     });
-    let options: String = [kappa, radii, request.averaged.then(|| " --average".into())]
-        .into_iter()
-        .flatten()
-        .collect();
+    let decay = request.decay.map(|decay| format!(" --decay {decay}"));
+    let options: String = [
+        kappa,
+        decay,
+        radii,
+        request.averaged.then(|| " --average".into()),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     format!(
         "--algorithm {names} --alpha {alphas} --eta {etas} --lambda {lambdas} --steps {steps} --runs {runs} --every {every} \
          --sampling {sampling} --select {select}{options} --seed {seed} --simd {simd}"

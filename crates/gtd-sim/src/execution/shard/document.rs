@@ -10,8 +10,10 @@ use super::error::{Mismatch, ShardError};
 use super::id::Shard;
 use crate::{Error, limits};
 
-/// It changes whenever a run's samples or a part's fields do. Format 1 has no `partition`.
-pub(super) const FORMAT: u32 = 2;
+/// It changes whenever a run's samples, or the fields of a request or a part, do.
+///
+/// Format 1 has no `partition`, and format 2 has no `decay` in a sweep.
+pub(super) const FORMAT: u32 = 3;
 
 /// Nodes of the job's tree, each with its result.
 pub(super) type Parts = Vec<(Range<u64>, Box<RawValue>)>;

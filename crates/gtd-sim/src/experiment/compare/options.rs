@@ -9,7 +9,7 @@ use super::contender::Contender;
 use super::notation::deserialize_grid;
 use super::request::Compare;
 use super::results::Selection;
-use crate::{Error, Model, Sampling, serde_adapters};
+use crate::{Decay, Error, Model, Sampling, serde_adapters};
 
 /// The options of a [`Compare`], under the names that front ends give them. Every field has a default.
 ///
@@ -27,6 +27,7 @@ pub struct CompareOptions {
     pub eta: Vec<f64>,
     #[serde(alias = "lambda_", deserialize_with = "deserialize_grid")]
     pub lambda: Vec<f64>,
+    pub decay: Option<Decay>,
     /// κ of each contender that has one and was named without it.
     pub kappa: f64,
     #[serde(deserialize_with = "serde_adapters::deserialize_count")]
@@ -62,6 +63,7 @@ impl Default for CompareOptions {
                 .collect(),
             eta: vec![1.0],
             lambda: vec![0.0],
+            decay: None,
             kappa: Tdrc::default().kappa,
             steps: 10_000,
             runs: 100,
@@ -116,6 +118,7 @@ impl CompareOptions {
             alphas: self.alpha,
             etas: self.eta,
             lambdas: self.lambda,
+            decay: self.decay,
             steps: self.steps,
             runs: self.runs,
             every: self.every,

@@ -114,6 +114,7 @@ impl<'a> Plan<'a> {
             problem: request.model.problem().name().to_owned(),
             runs: request.runs,
             sampling: request.sampling,
+            decay: request.decay,
             select,
             has_other_fixed_points,
             points: self.runner.points.clone(),

@@ -7,7 +7,7 @@ use super::contender::Contender;
 use super::error::CompareError;
 use super::results::Selection;
 use crate::linear::compute_norm;
-use crate::{Error, Model, Sampling, limits, serde_adapters};
+use crate::{Decay, Error, Model, Sampling, limits, serde_adapters};
 
 /// A sweep: every contender at every α, η and λ, with the same samples for every setting of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct Compare {
     pub etas: Vec<f64>,
     /// The trace decays λ.
     pub lambdas: Vec<f64>,
+    /// The decay of both step sizes, if any.
+    pub decay: Option<Decay>,
     /// The updates in a run.
     pub steps: u64,
     /// The runs of each setting.
@@ -34,7 +36,7 @@ pub struct Compare {
     pub radius_theta: Option<f64>,
     /// The same for y.
     pub radius_y: Option<f64>,
-    /// Whether to measure the mean of the iterates, and not the last.
+    /// Whether to measure the mean of the iterates, each weighted by its step size, and not the last.
     pub averaged: bool,
     /// What ranks the settings.
     pub select: Selection,
@@ -65,6 +67,7 @@ impl Compare {
     /// Checks the request, as [`run`](Self::run) does, without starting any work.
     pub fn check(&self) -> Result<(), Error> {
         self.check_sizes()?;
+        self.decay.map_or(Ok(()), Decay::check)?;
         let [radius_theta, radius_y] = self.get_radii();
         // TD stands for any rule that allows traces.
         self.lambdas

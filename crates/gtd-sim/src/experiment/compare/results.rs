@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::label::Label;
-use crate::Sampling;
+use crate::{Decay, Sampling};
 
 /// The figure by which settings are ranked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,6 +60,8 @@ pub struct Comparison {
     pub runs: u64,
     /// How the samples were drawn.
     pub sampling: Sampling,
+    /// The decay of the step sizes, if any. Each setting has its first step sizes.
+    pub decay: Option<Decay>,
     /// The ranking behind `best`; never [`Selection::Auto`].
     pub select: Selection,
     /// Whether some setting has traces or emphasis. It then converges to another point than the one where the rmspbe,

@@ -15,7 +15,7 @@ use crate::execution::progress::{Cancelled, create_reporter};
 use crate::execution::simulator::Simulator;
 use crate::linear::compute_norm;
 use crate::sampling::stream::Cursor;
-use crate::{Error, Progress};
+use crate::{Decay, Error, Progress};
 
 /// A run has diverged once an error is this many times its scale.
 const DIVERGENCE_FACTOR: f64 = 1e6;
@@ -102,6 +102,7 @@ impl<'a> TrialRunner<'a> {
         let options = BatchOptions {
             radii: request.get_radii(),
             is_averaged: request.averaged,
+            decay: request.decay.and_then(Decay::create_factor_schedule),
         };
         let mut batch = simulator.create_batch(&**factory, options, &settings, request.seed, runs);
         for &point in points {

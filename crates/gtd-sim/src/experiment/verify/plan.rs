@@ -296,6 +296,7 @@ impl Job for Plan<'_> {
         let options = BatchOptions {
             radii: [design.radius_theta, design.radius_y],
             is_averaged: self.request.iterate == Iterate::Average,
+            decay: None,
         };
         let setting = LearnerSetting::new([design.alpha_theta, design.alpha_y], 0.0);
         let simulator = self.simulators[*problem_index]
