@@ -65,8 +65,13 @@ pub trait Family {
     /// The design and the bounds for this many samples.
     fn guarantee(&self, steps: f64) -> Result<Guarantee, Reason>;
 
-    /// The limit of the bound on the value error as the samples grow. The other bounds fall to 0.
+    /// The limit of the bound on the value error as the samples grow, with exact ratios. The other bounds fall to 0.
     fn compute_value_error_floor(&self) -> Result<f64, Reason>;
+
+    /// The limit of the bound on `measure` as the samples grow, with the ratios that the learner gets.
+    fn compute_ratio_floor(&self, _measure: Measure) -> Result<f64, Reason> {
+        Ok(0.0)
+    }
 
     /// The guarantee at the least sample count whose bound on `measure` is at most `target`.
     ///
@@ -80,6 +85,10 @@ pub trait Family {
             if target <= floor {
                 return Err(Reason::BelowFloor { target, floor });
             }
+        }
+        let floor = self.compute_ratio_floor(measure)?;
+        if !is_reached(1.0)? && target <= floor {
+            return Err(Reason::BelowRatioFloor { target, floor });
         }
         let (mut lower, mut upper) = (0.0, 1.0);
         while !is_reached(upper)? {

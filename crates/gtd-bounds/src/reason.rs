@@ -46,6 +46,9 @@ pub enum Assumption {
     /// The step sizes are those of the family's design.
     #[error("it sets its own step sizes")]
     DesignedStepSizes,
+    /// The radii are those of the family's design.
+    #[error("it sets its own radii")]
+    DesignedRadii,
     /// ξ is the distribution that a trajectory follows.
     #[error("the problem sets its own state_weights, which a trajectory cannot follow")]
     TrajectoryWeights,
@@ -99,6 +102,81 @@ pub enum Reason {
         target: f64,
         /// The bound's limit as n grows.
         floor: f64,
+    },
+    /// The target is at or below what the error of the ratios adds to a sound bound.
+    #[error(
+        "no sample count reaches {target}: the error of the ratios leaves the bound above {floor:.4e}"
+    )]
+    BelowRatioFloor {
+        /// The target.
+        target: f64,
+        /// The bound's limit as n grows.
+        floor: f64,
+    },
+    /// The target is at or below the error at the learner's own fixed point.
+    #[error(
+        "the target {target} is out of reach: the error at this learner's fixed point is {floor:.4e}"
+    )]
+    BelowFixedPoint {
+        /// The target.
+        target: f64,
+        /// The error at the fixed point.
+        floor: f64,
+    },
+    /// The target is at or below the error of every θ that a projected learner can have.
+    #[error(
+        "the target {target} is out of reach: the least error within the radius of theta is {floor:.4e}"
+    )]
+    BelowRadiusFloor {
+        /// The target.
+        target: f64,
+        /// The least error in the θ-ball.
+        floor: f64,
+    },
+    /// Even the largest of the runs' errors is not a tolerance limit.
+    #[error("{run_count} runs are too few for a tolerance limit at this delta")]
+    TooFewRuns {
+        /// The number of runs.
+        run_count: usize,
+    },
+    /// The tolerance limit is infinite.
+    #[error("too many runs diverge")]
+    Diverged,
+    /// No simulated step size ends with an error below the initial one.
+    #[error("no step size lowers the error within {steps} samples")]
+    NoImprovement {
+        /// The number of samples.
+        steps: u64,
+    },
+    /// The runs that a tolerance limit needs would take more updates than are allowed.
+    #[error("it needs at least {updates:.1e} updates, and the budget is {budget:.1e}")]
+    OverBudget {
+        /// The updates that it needs.
+        updates: f64,
+        /// The updates that are allowed.
+        budget: f64,
+    },
+    /// The runs that a tolerance limit needs do not fit in memory together.
+    #[error(
+        "it needs {run_count:.1e} runs at this delta, and its memory limit holds {max_run_count}"
+    )]
+    OverMemoryLimit {
+        /// The runs that it needs.
+        run_count: f64,
+        /// The runs that fit.
+        max_run_count: usize,
+    },
+    /// The simulations ended without a certified plan for the target.
+    #[error(
+        "no step reaches the target {target} within the budget: after {steps} samples the error is about {error:.3e}"
+    )]
+    NotReachedInBudget {
+        /// The target.
+        target: f64,
+        /// The largest sample count that was simulated.
+        steps: u64,
+        /// The estimated 1 − δ quantile of the error there, at the best step size.
+        error: f64,
     },
     /// The second moments grow without bound at this step size.
     #[error("the step size {alpha} is not mean-square stable")]

@@ -4,8 +4,8 @@ use libm::sqrt;
 
 use crate::reason::{check_finite, check_non_negative, check_positive, check_sampling};
 use crate::{
-    Assumption, Constants, Design, Family, Geometry, Guarantee, Limits, Method, Reason,
-    residual_bound, rmspbe_bound,
+    Assumption, Constants, Design, Family, Geometry, Guarantee, Limits, Measure, Method,
+    RatioError, Reason, residual_bound, rmspbe_bound,
 };
 
 /// The θ-ball for a known model: 10% larger than both the fixed point and the start, or 1 if both are 0.
@@ -21,10 +21,13 @@ pub fn compute_sound_radius(fixed_point_norm: f64, start_norm: f64) -> f64 {
 pub struct Sound {
     /// The algorithm.
     pub method: Method,
-    /// The sizes of one sample, with that algorithm's M̂.
+    /// The sizes of one sample, with that algorithm's M̂ and the ratios that it gets.
     pub constants: Constants,
     /// The constants that convert the gap into the other errors.
     pub geometry: Geometry,
+    /// The effect of estimated ratios. With them, `geometry` has the true constants, but the norm of the learner's own
+    /// fixed point.
+    pub ratio_error: RatioError,
     /// ‖θ₁‖.
     pub start_norm: f64,
     /// R_θ in the sound design.
@@ -47,7 +50,7 @@ struct Block {
 }
 
 impl Sound {
-    /// The bounds without a model. They assume θ₁ = 0 and a fixed point within `radius`.
+    /// The bounds without a model. They assume exact ratios, θ₁ = 0 and a fixed point within `radius`.
     pub fn from_limits(
         method: Method,
         limits: &Limits,
@@ -64,6 +67,7 @@ impl Sound {
             method,
             constants,
             geometry,
+            ratio_error: RatioError::default(),
             start_norm: 0.0,
             radius_theta: radius,
             delta,
@@ -95,6 +99,15 @@ impl Sound {
 
     /// Theorem S: the gap's bound after `steps` samples, for any constant step sizes and radii.
     pub fn gap(&self, steps: f64, design: &Design) -> Result<f64, Reason> {
+        let learner_gap = self.compute_learner_gap(steps, design)?;
+        let shift = self
+            .ratio_error
+            .compute_gap_shift(design.radius_theta, design.radius_y)?;
+        check_finite(learner_gap + shift)
+    }
+
+    /// The bound on the gap in the problem whose ratios are those that the learner gets.
+    fn compute_learner_gap(&self, steps: f64, design: &Design) -> Result<f64, Reason> {
         let Design {
             alpha_theta,
             alpha_y,
@@ -139,7 +152,8 @@ impl Sound {
 
     /// Every bound, for step sizes and radii of the caller's choosing.
     pub fn guarantee_for(&self, steps: f64, design: Design) -> Result<Guarantee, Reason> {
-        let (gap, tau) = (self.gap(steps, &design)?, self.constants.tau);
+        let gap = self.compute_learner_gap(steps, &design)?;
+        let tau = self.constants.tau;
         let residual = match self.geometry.fixed_point_norm {
             Ok(norm) if norm <= design.radius_theta => residual_bound(gap, tau, design.radius_y),
             Ok(_) => Err(Assumption::FixedPointInBall.into()),
@@ -147,11 +161,17 @@ impl Sound {
         };
         let rmspbe = residual
             .and_then(|_| rmspbe_bound(self.method, gap, tau, self.geometry.nu?, design.radius_y));
+        let residual_shift = self
+            .ratio_error
+            .compute_residual_shift(design.radius_theta)?;
+        let rmspbe_shift = self.ratio_error.compute_rmspbe_shift(design.radius_theta)?;
+        let residual = residual.and_then(|bound| check_finite(bound + residual_shift));
+        let rmspbe = rmspbe.and_then(|bound| check_finite(bound + rmspbe_shift));
         let value_error = rmspbe.and_then(|rmspbe| self.geometry.value_error(residual?, rmspbe));
         Ok(Guarantee {
             steps,
             design,
-            gap,
+            gap: self.gap(steps, &design)?,
             residual,
             rmspbe,
             value_error,
@@ -214,5 +234,17 @@ impl Family for Sound {
 
     fn compute_value_error_floor(&self) -> Result<f64, Reason> {
         self.geometry.value_error(0.0, 0.0)
+    }
+
+    fn compute_ratio_floor(&self, measure: Measure) -> Result<f64, Reason> {
+        let residual = self.ratio_error.compute_residual_shift(self.radius_theta)?;
+        let rmspbe = self.ratio_error.compute_rmspbe_shift(self.radius_theta)?;
+        match measure {
+            // The design's y-ball shrinks to a point.
+            Measure::Gap => Ok(0.0),
+            Measure::Residual => Ok(residual),
+            Measure::Rmspbe => Ok(rmspbe),
+            Measure::ValueError => self.geometry.value_error(residual, rmspbe),
+        }
     }
 }

@@ -23,7 +23,9 @@ pub use execution::shard;
 pub use experiment::{compare, errata, verify};
 pub use gtd_core as learners;
 pub use model::error::ModelError;
-pub use model::{Description, Errors, Estimate, MissingQuantity, Model, Summary, Warning};
+pub use model::{
+    Description, Errors, Estimate, EstimatedRatios, MissingQuantity, Model, Summary, Warning,
+};
 pub use problem::error::{Distribution, ProblemError};
 pub use problem::{FeatureSpec, Format, Problem, ProblemSpec, Transition, TransitionSpec, builtin};
 pub use request_error::RequestError;

@@ -14,6 +14,10 @@ pub enum RequestError {
         first: &'static str,
         second: &'static str,
     },
+    #[error(
+        "the simulated family is already certified by simulation; a verification checks moment, sound, published or eq40"
+    )]
+    SimulatedFamily,
     #[error("without a problem, {name} must be given")]
     MissingLimit { name: &'static str },
     #[error("there is nothing to check: no {family} bound for {algorithm} on {problem}: {reason}")]

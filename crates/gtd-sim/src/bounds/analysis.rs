@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use gtd_bounds::published::{Deviations, Eq40, Norms, Published, ValueConstants};
 use gtd_bounds::{
-    Assumption, Conditioning, Constants, Family, Geometry, Limits, Method, OnPolicy, Sound,
-    compute_sound_radius,
+    Assumption, Conditioning, Constants, Family, Geometry, Limits, Method, OnPolicy, RatioError,
+    Reason, Sound, compute_sound_radius,
 };
 
 use super::family::BoundFamily;
@@ -13,12 +13,17 @@ use crate::linear::{
     Matrix, compute_largest_eigenvalue, compute_norm, compute_operator_norm, dot, subtract_vectors,
 };
 use crate::model::{Combination, Weighted, compute_state_distribution};
+use crate::problem::Ratios;
 use crate::{Error, Model, ModelError};
 
 /// The allowance for rounding error in conditions that a problem can meet with equality.
 const CONDITION_TOLERANCE: f64 = 1e-10;
 /// Singular values below this fraction of their scale count as zero.
 const SINGULARITY_TOLERANCE: f64 = 1e-12;
+
+/// Proposition 6 gives only an order of magnitude.
+pub(super) const NO_PUBLISHED_RATIO_BOUND: Reason =
+    Reason::NotPublished("estimated ratios, only a rate");
 
 /// E[ÂᵀÂ], E[ÂÂᵀ] and E[(φφᵀ)²].
 struct SecondMoments {
@@ -39,17 +44,21 @@ struct PublishedConstants {
 pub struct Analysis<'a> {
     model: &'a Model,
     second_moments: SecondMoments,
-    /// For GTD2.
+    /// For GTD2, with the ratios that learners get.
     constants: Constants,
     geometry: Geometry,
+    ratio_error: RatioError,
     published: OnceLock<PublishedConstants>,
 }
 
 impl<'a> Analysis<'a> {
     /// Computes the constants of the sound bounds.
     pub fn new(model: &'a Model) -> Result<Self, Error> {
-        let ((second_moments, constants), conditioning) =
-            rayon::join(|| compute_constants(model), || compute_conditioning(model));
+        let learner_model = model.get_learner_model();
+        let ((second_moments, constants), conditioning) = rayon::join(
+            || compute_constants(learner_model),
+            || compute_conditioning(model),
+        );
         if !(constants.rms_a + constants.rms_at + constants.rms_m + constants.tau).is_finite() {
             Err(ModelError::Overflow)?;
         }
@@ -58,7 +67,7 @@ impl<'a> Analysis<'a> {
             approximation_error: model.approximation_error(),
         };
         let geometry = Geometry {
-            fixed_point_norm: model
+            fixed_point_norm: learner_model
                 .theta_star()
                 .map(compute_norm)
                 .ok_or(Assumption::FixedPoint),
@@ -73,6 +82,7 @@ impl<'a> Analysis<'a> {
             second_moments,
             constants,
             geometry,
+            ratio_error: model.compute_ratio_error(),
             published: OnceLock::new(),
         })
     }
@@ -96,19 +106,20 @@ impl<'a> Analysis<'a> {
             self.constants
         };
         let start_norm = compute_norm(&self.model.problem().initial_theta());
-        let radius_theta =
-            compute_sound_radius(compute_norm(&self.model.least_squares_theta), start_norm);
+        let fixed_point = &self.model.get_learner_model().least_squares_theta;
+        let radius_theta = compute_sound_radius(compute_norm(fixed_point), start_norm);
         Sound {
             method,
             constants,
             geometry: self.geometry,
+            ratio_error: self.ratio_error,
             start_norm,
             radius_theta,
             delta,
         }
     }
 
-    /// The paper's bounds, on the same θ-ball.
+    /// The paper's bounds, on the same θ-ball. They do not hold with `estimated_rho`, for which it gives no constants.
     pub fn published(&self, method: Method, delta: f64) -> Published {
         // Not `get_or_init`: the computation uses rayon, whose work stealing could re-enter the lock.
         let constants = self
@@ -135,18 +146,19 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// The bounds of a family that covers a projected learner, which is any but `moment`.
+    /// The bounds of a family whose learner is projected at the family's own design.
     pub(crate) fn build_family(
         &self,
         family: BoundFamily,
         method: Method,
         delta: f64,
-    ) -> Option<Box<dyn Family>> {
+    ) -> Result<Box<dyn Family>, Reason> {
         match family {
-            BoundFamily::Moment => None,
-            BoundFamily::Sound => Some(Box::new(self.sound(method, delta))),
-            BoundFamily::Published => Some(Box::new(self.published(method, delta))),
-            BoundFamily::Eq40 => Some(Box::new(Eq40(self.published(method, delta)))),
+            BoundFamily::Moment | BoundFamily::Simulated => Err(Assumption::Projection.into()),
+            BoundFamily::Sound => Ok(Box::new(self.sound(method, delta))),
+            _ if self.model.estimated.is_some() => Err(NO_PUBLISHED_RATIO_BOUND),
+            BoundFamily::Published => Ok(Box::new(self.published(method, delta))),
+            BoundFamily::Eq40 => Ok(Box::new(Eq40(self.published(method, delta)))),
         }
     }
 
@@ -271,7 +283,7 @@ fn compute_limits(model: &Model) -> Limits {
     let problem = model.problem();
     let (mut is_sampled, mut reward_max) = (vec![false; problem.states() + 1], 0.0_f64);
     let weighted_states = (0..problem.states()).filter(|&state| model.xi()[state] > 0.0);
-    for outcome in weighted_states.flat_map(|state| problem.list_outcomes(state)) {
+    for outcome in weighted_states.flat_map(|state| problem.list_outcomes(Ratios::True, state)) {
         (is_sampled[outcome.state], is_sampled[outcome.next]) = (true, true);
         reward_max = reward_max.max(outcome.reward.abs());
     }

@@ -14,14 +14,16 @@ pub enum BoundFamily {
     Published,
     /// The paper's Eq. 40, with the true norms.
     Eq40,
+    /// A tolerance limit from simulated runs. It is certified with a stated confidence, and not proven.
+    Simulated,
 }
 
 impl BoundFamily {
-    /// Every family, the tightest first.
+    /// Every family that a verification can check, the tightest first.
     pub const ALL: [Self; 4] = [Self::Moment, Self::Sound, Self::Published, Self::Eq40];
 
-    /// `moment`, `sound`, `published` or `eq40`.
+    /// `moment`, `sound`, `published`, `eq40` or `simulated`.
     pub fn get_name(self) -> &'static str {
-        ["moment", "sound", "published", "eq40"][self as usize]
+        ["moment", "sound", "published", "eq40", "simulated"][self as usize]
     }
 }

@@ -57,7 +57,7 @@ impl Erratum {
     }
 }
 
-/// The four counterexamples.
+/// The five counterexamples.
 #[derive(Clone, Debug, Serialize)]
 pub struct Errata {
     /// Whether every printed bound is refuted, and every sound one holds.
@@ -65,7 +65,7 @@ pub struct Errata {
     /// Their source, and what they do and do not show.
     pub note: &'static str,
     /// In the order of the paper.
-    pub errata: [Erratum; 4],
+    pub errata: [Erratum; 5],
 }
 
 /// Computes the counterexamples.
@@ -75,6 +75,7 @@ pub fn compute_errata() -> Result<Errata, Error> {
         refute_step_size()?,
         refute_proposition_4()?,
         refute_equation_43()?,
+        refute_proposition_6()?,
     ];
     let reproduced = errata
         .iter()
@@ -212,4 +213,25 @@ fn refute_equation_43() -> Result<Erratum, Error> {
         errors[Measure::Rmspbe].powi(2) / 2.0,
         rmspbe.powi(2) / 2.0,
     ))
+}
+
+fn refute_proposition_6() -> Result<Erratum, Error> {
+    let model = Model::load("errata-ratios")?;
+    let ratios = model
+        .describe_estimated_ratios()
+        .expect("the problem has estimated_rho");
+    let text = [
+        "Proposition 6: if E[ρ̂ − ρ] ≤ ε, then eᵀM⁻¹e ≤ O(1/√n) + O(ε)",
+        "Errors of opposite signs cancel in that mean, but not in the update. The claim holds if ε bounds |ρ̂ − ρ|, \
+         which is probably what was meant.",
+        "One state, γ = 0, μ = (½, ½), π = (0.9, 0.1) and rewards (1, 0); GTD2 with ρ̂ = 1, as n grows. E[ρ̂ − ρ] is 0, \
+         yet θ tends to 0.5 and not to 0.9.",
+        "eᵀM⁻¹e",
+    ];
+    let sound = Analysis::new(&model)?.sound(Method::Gtd2, DELTA);
+    // With ε = 0 the printed limit is 0, whatever constant O(ε) hides.
+    let printed = ratios.mean_error.max(0.0);
+    let actual = ratios.rmspbe.unwrap_or(f64::NAN).powi(2);
+    let corrected = sound.compute_ratio_floor(Measure::Rmspbe)?.powi(2);
+    Ok(Erratum::new(text, printed, actual, corrected))
 }

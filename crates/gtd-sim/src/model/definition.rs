@@ -13,6 +13,7 @@ use super::fixed_point::{SpanSolver, find_row_space, is_solution, solve_least_sq
 use super::value::{BellmanSolver, compute_value};
 use super::warning::Warning;
 use crate::linear::{Eigenpairs, Matrix, compute_norm};
+use crate::problem::Ratios;
 use crate::{Error, Problem, Sampling};
 
 /// An iterative solver's error is relative to the largest entry, so it cannot serve weights that differ by more.
@@ -47,11 +48,23 @@ pub struct Model {
     tau_c: OnceLock<f64>,
     /// Of C. Only the gap needs them.
     pub(super) eigenpairs: OnceLock<Option<Eigenpairs>>,
+    /// The same model with `estimated_rho` in its samples, A, b and θ*. Its V is still the target policy's.
+    pub(crate) estimated: Option<Arc<Model>>,
 }
 
 impl Model {
     /// Computes the model. It is an error if the features, θ* or V are too ill-conditioned to be accurate.
     pub fn new(problem: Problem) -> Result<Self, Error> {
+        let has_estimates = problem.get_spec().estimated_rho.is_some();
+        let estimated_problem = has_estimates.then(|| problem.clone());
+        let mut model = Self::from_ratios(problem, Ratios::True)?;
+        if let Some(problem) = estimated_problem {
+            model.estimated = Some(Arc::new(Self::from_ratios(problem, Ratios::Learner)?));
+        }
+        Ok(model)
+    }
+
+    fn from_ratios(problem: Problem, ratios: Ratios) -> Result<Self, Error> {
         let compute_xi = || {
             problem
                 .get_spec()
@@ -62,7 +75,7 @@ impl Model {
         let (xi, value) = rayon::join(compute_xi, || compute_value(&problem));
         let (value, bellman_solver) = value?;
         let (samples, features) = (
-            list_independent_samples(&problem, &xi),
+            list_independent_samples(&problem, ratios, &xi),
             problem.feature_table.to_matrix(),
         );
         let expectation = Expectation {
@@ -111,6 +124,7 @@ impl Model {
             nu: OnceLock::new(),
             tau_c: OnceLock::new(),
             eigenpairs: OnceLock::new(),
+            estimated: None,
             problem,
             xi,
             samples,
@@ -123,7 +137,7 @@ impl Model {
             basis_b,
             whitened_value,
         };
-        model.solve_fixed_point(&kernel, bellman_solver)?;
+        model.solve_fixed_point(&kernel, ratios, bellman_solver)?;
         Ok(model)
     }
 
@@ -131,6 +145,7 @@ impl Model {
     fn solve_fixed_point(
         &mut self,
         kernel: &Matrix,
+        ratios: Ratios,
         bellman_solver: BellmanSolver,
     ) -> Result<(), ModelError> {
         let (basis, state_count) = (Arc::clone(&self.basis), self.xi.len());
@@ -144,8 +159,10 @@ impl Model {
         unweighted_successors.sort_unstable();
         unweighted_successors.dedup();
 
-        // If the features can represent any function of a closed set of states, then Φθ* = V = ΠV.
-        let is_complete = unweighted_successors.is_empty() && basis.get_rank() == states.len();
+        // With the true ratios, if the features can represent any function of a closed set of states, then Φθ* = V = ΠV.
+        let is_complete = ratios == Ratios::True
+            && unweighted_successors.is_empty()
+            && basis.get_rank() == states.len();
         let is_indicator = |&state: &usize| {
             self.problem
                 .feature_table
@@ -315,7 +332,7 @@ impl Model {
             .get_or_init(|| self.c.compute_largest_eigenvalue())
     }
 
-    /// The largest importance ratio that a sample can have.
+    /// The largest true importance ratio that a sample can have.
     pub fn rho_max(&self) -> f64 {
         self.samples
             .iter()
@@ -348,6 +365,11 @@ impl Model {
                 .extend((class_count > 1).then_some(Warning::SeveralClosedClasses { class_count }));
         }
         warnings
+    }
+
+    /// The model whose samples are those that learners get.
+    pub(crate) fn get_learner_model(&self) -> &Self {
+        self.estimated.as_deref().unwrap_or(self)
     }
 
     pub(crate) fn get_expectation(&self) -> Expectation<'_> {

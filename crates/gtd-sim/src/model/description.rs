@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::definition::Model;
+use super::ratio_error::EstimatedRatios;
 use crate::linear::Matrix;
 
 /// The scalar quantities of a model. Each is the [`Model`] or [`Problem`](crate::Problem) method of the same name.
@@ -40,6 +41,8 @@ pub struct Description {
     pub value: Vec<Option<f64>>,
     /// Φθ*, if there is a fixed point.
     pub fixed_point_value: Option<Vec<f64>>,
+    /// The effect of the problem's `estimated_rho`, if it has them.
+    pub estimated_ratios: Option<EstimatedRatios>,
     /// Why some quantities are missing.
     #[serde(serialize_with = "crate::serde_adapters::all_named::serialize")]
     pub reasons: Vec<MissingQuantity>,
@@ -52,6 +55,10 @@ pub struct Description {
 pub enum MissingQuantity {
     #[error("Aθ = b has no solution to within rounding error, so there is no fixed point")]
     FixedPoint,
+    #[error(
+        "with estimated_rho, Aθ = b has no solution to within rounding error, so learners have no fixed point"
+    )]
+    EstimatedFixedPoint,
     #[error("an unreachable state has no value if its rows are incomplete or it never terminates")]
     UnreachableValue,
 }
@@ -75,11 +82,23 @@ impl Model {
         }
     }
 
+    /// Φθ.
+    pub(super) fn predict_values(&self, theta: &[f64]) -> Vec<f64> {
+        let mut values = self.features.apply(theta);
+        values.truncate(self.problem().states());
+        values
+    }
+
     /// The whole model.
     pub fn describe(&self) -> Description {
         let (theta_star, value) = (self.theta_star(), self.value());
+        let estimated_ratios = self.describe_estimated_ratios();
         let reasons = [
             theta_star.is_none().then_some(MissingQuantity::FixedPoint),
+            estimated_ratios
+                .as_ref()
+                .is_some_and(|ratios| ratios.theta.is_none())
+                .then_some(MissingQuantity::EstimatedFixedPoint),
             value
                 .contains(&None)
                 .then_some(MissingQuantity::UnreachableValue),
@@ -91,8 +110,8 @@ impl Model {
             b: self.b(),
             c: self.c.clone(),
             theta_star: theta_star.map(<[f64]>::to_vec),
-            fixed_point_value: theta_star
-                .map(|theta| self.features.apply(theta)[..value.len()].to_vec()),
+            fixed_point_value: theta_star.map(|theta| self.predict_values(theta)),
+            estimated_ratios,
             value,
             reasons: reasons.into_iter().flatten().collect(),
         }

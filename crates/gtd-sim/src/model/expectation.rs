@@ -2,7 +2,7 @@
 
 use crate::Problem;
 use crate::linear::Matrix;
-use crate::problem::Outcome;
+use crate::problem::{Outcome, Ratios};
 
 /// An outcome of positive probability, with its features' inner products.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +34,11 @@ impl Weighted {
 }
 
 /// The distribution of one sample. Outcomes that give every learner the same update are merged.
-pub(super) fn list_independent_samples(problem: &Problem, xi: &[f64]) -> Vec<Weighted> {
+pub(super) fn list_independent_samples(
+    problem: &Problem,
+    ratios: Ratios,
+    xi: &[f64],
+) -> Vec<Weighted> {
     let mut merged = Vec::new();
     for state in (0..problem.states()).filter(|&state| xi[state] > 0.0) {
         let canonicalize = |outcome: Outcome| match outcome.rho {
@@ -45,7 +49,10 @@ pub(super) fn list_independent_samples(problem: &Problem, xi: &[f64]) -> Vec<Wei
             },
             _ => outcome,
         };
-        let mut outcomes: Vec<_> = problem.list_outcomes(state).map(canonicalize).collect();
+        let mut outcomes: Vec<_> = problem
+            .list_outcomes(ratios, state)
+            .map(canonicalize)
+            .collect();
         let sort_key = |outcome: &Outcome| {
             (
                 outcome.next,

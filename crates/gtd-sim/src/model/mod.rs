@@ -10,6 +10,7 @@ mod expectation;
 mod fixed_point;
 mod measures;
 pub(crate) mod moments;
+mod ratio_error;
 mod value;
 mod warning;
 
@@ -19,4 +20,5 @@ pub(crate) use distribution::compute_state_distribution;
 pub(crate) use expectation::{Combination, Weighted};
 pub(crate) use measures::AffineMeasure;
 pub use measures::{Errors, Estimate};
+pub use ratio_error::EstimatedRatios;
 pub use warning::Warning;

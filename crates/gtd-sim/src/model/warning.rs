@@ -19,6 +19,8 @@ pub enum Warning {
     SeveralClosedClasses { class_count: usize },
     #[error("the log follows the behaviour policy, and not the problem's state_weights")]
     StateWeightsIgnored,
+    #[error("the log has the true ratios, and not the problem's estimated_rho")]
+    EstimatedRatiosIgnored,
     #[error(
         "{runs} runs are too few to confirm anything; at delta {delta} that takes {required}. They can still refute."
     )]

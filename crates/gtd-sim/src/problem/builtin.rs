@@ -4,6 +4,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::index;
 use rand::{RngExt, SeedableRng};
 
+pub use super::bebf::chain_50_bebf;
 pub use super::four_rooms::four_rooms;
 use super::spec::{FeatureSpec, ProblemSpec, Transition, TransitionSpec};
 
@@ -313,6 +314,30 @@ pub(crate) fn cycle(gamma: f64, reward: f64, features: Vec<Vec<f64>>) -> Problem
         only_action,
         transitions.collect(),
     )
+}
+
+/// One state with γ = 0, whose two actions pay 1 and 0. Learners get the ratios 1 and 1, in place of 1.8 and 0.2.
+pub(crate) fn errata_ratios() -> ProblemSpec {
+    let transitions = vec![
+        Transition {
+            reward: 1.0,
+            ..Transition::new(0, 0, 0, 1.0)
+        },
+        Transition::new(0, 1, 0, 1.0),
+    ];
+    let behaviour = vec![vec![0.5, 0.5]];
+    let target = vec![vec![0.9, 0.1]];
+    ProblemSpec {
+        estimated_rho: Some(vec![vec![1.0, 1.0]]),
+        ..build_spec(
+            "errata-ratios",
+            0.0,
+            FeatureSpec::Tabular,
+            behaviour,
+            target,
+            transitions,
+        )
+    }
 }
 
 /// A seeded random MDP with γ = 0.9, in which each action leads to `branching` states and pays between 0 and 1.

@@ -37,6 +37,15 @@ pub(crate) struct Outcome {
     pub probability: f64,
 }
 
+/// The source of an [`Outcome`]'s ratio.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ratios {
+    /// π/μ, which defines the errors.
+    True,
+    /// What learners get: `estimated_rho` if the problem has it, and otherwise π/μ.
+    Learner,
+}
+
 impl Problem {
     /// The CSV that its transitions were read from, if any.
     pub fn get_table_path(&self) -> Option<&Path> {
@@ -127,13 +136,24 @@ impl Problem {
         }
     }
 
+    /// The ratio of an action that the behaviour policy can take.
+    pub(crate) fn compute_ratio(&self, ratios: Ratios, state: usize, action: usize) -> f64 {
+        match (ratios, &self.spec.estimated_rho) {
+            (Ratios::Learner, Some(estimates)) => estimates[state][action],
+            _ => self.spec.target[state][action] / self.spec.behaviour[state][action],
+        }
+    }
+
     /// The outcomes of positive probability in `state`, under the behaviour policy.
-    pub(crate) fn list_outcomes(&self, state: usize) -> impl Iterator<Item = Outcome> + Clone {
-        let (behaviour, target) = (&self.spec.behaviour, &self.spec.target);
-        self.list_transitions(behaviour, state)
+    pub(crate) fn list_outcomes(
+        &self,
+        ratios: Ratios,
+        state: usize,
+    ) -> impl Iterator<Item = Outcome> + Clone {
+        self.list_transitions(&self.spec.behaviour, state)
             .map(move |(transition, probability)| {
                 let action = transition.action as usize;
-                let rho = target[state][action] / behaviour[state][action];
+                let rho = self.compute_ratio(ratios, state, action);
                 Outcome {
                     state,
                     action,

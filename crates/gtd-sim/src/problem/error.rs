@@ -61,6 +61,13 @@ pub enum ProblemError {
         distribution: Distribution,
         sum: f64,
     },
+    #[error("estimated_rho[{state}][{action}] is {ratio}, but must be at least 0")]
+    NegativeRatio {
+        state: usize,
+        action: usize,
+        ratio: f64,
+    },
+
     #[error("state {state}: action {action} can be taken, but has no transitions")]
     MissingTransitions { state: usize, action: usize },
     #[error(

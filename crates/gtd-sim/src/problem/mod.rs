@@ -1,5 +1,6 @@
 //! Finite MDPs with a behaviour and a target policy.
 
+mod bebf;
 pub mod builtin;
 mod definition;
 pub(crate) mod error;
@@ -11,8 +12,8 @@ mod spec;
 mod transition_table;
 mod validation;
 
-pub(crate) use definition::Outcome;
 pub use definition::Problem;
+pub(crate) use definition::{Outcome, Ratios};
 pub use file::Format;
 pub(crate) use file::read_text;
 pub use spec::{FeatureSpec, ProblemSpec, Transition, TransitionSpec};

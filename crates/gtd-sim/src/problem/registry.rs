@@ -1,8 +1,8 @@
 //! The names of the built-in problems, and their parameters.
 
 use super::builtin::{
-    baird, boyan, chain, collision, collision_features, cycle, dependent_features,
-    inverted_features, kolter, random, random_walk,
+    baird, boyan, chain, chain_50_bebf, collision, collision_features, cycle, dependent_features,
+    errata_ratios, inverted_features, kolter, random, random_walk,
 };
 use super::definition::Problem;
 use super::error::ProblemError;
@@ -31,7 +31,7 @@ impl Entry {
 /// The standard suite is the first this many entries.
 const STANDARD_COUNT: usize = 9;
 
-const ENTRIES: [Entry; 15] = [
+const ENTRIES: [Entry; 17] = [
     Entry::new("random-walk", |_| {
         Ok(random_walk(5, 0.9, 0.5, FeatureSpec::Tabular))
     }),
@@ -51,9 +51,11 @@ const ENTRIES: [Entry; 15] = [
     Entry::new("boyan", |_| Ok(boyan(4))),
     Entry::new("collision", |_| Ok(collision(8, collision_features()))),
     Entry::new("chain-50", |_| Ok(chain(50, 10))),
+    Entry::new("chain-50-bebf", |_| Ok(chain_50_bebf())),
     Entry::new("baird-8", |_| Ok(baird(8))),
     Entry::new("kolter", |_| Ok(kolter(0.711))),
     Entry::new("errata-step", |_| Ok(cycle(0.0, 1000.0, vec![vec![1.0]]))),
+    Entry::new("errata-ratios", |_| Ok(errata_ratios())),
     Entry {
         name: "four-rooms",
         parameters: &[("task", 0)],

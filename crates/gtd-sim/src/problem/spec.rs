@@ -25,6 +25,9 @@ pub struct ProblemSpec {
     pub behaviour: Vec<Vec<f64>>,
     /// The target policy's, likewise.
     pub target: Vec<Vec<f64>>,
+    /// The ratios ρ̂ that learners get in place of π/μ, one row a state. Errors are still those of the target policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimated_rho: Option<Vec<Vec<f64>>>,
     /// The start distribution; uniform by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start: Option<Vec<f64>>,

@@ -70,6 +70,7 @@ impl Problem {
         for state in reachable_states.clone() {
             state_results[state].clone()?;
             check_coverage(&problem.spec, state)?;
+            check_estimated_ratios(&problem.spec, state)?;
         }
         match reachable_states
             .into_iter()
@@ -104,6 +105,12 @@ fn fill_empty_policy_rows(spec: &mut ProblemSpec) {
     )
     .is_ok()
     {
+        // A row of zero ratios is valid, so only a state without a behaviour policy may omit its ratios.
+        for (ratios, behaviour) in spec.estimated_rho.iter_mut().flatten().zip(&spec.behaviour) {
+            if ratios.is_empty() && behaviour.is_empty() {
+                ratios.resize(action_count, 0.0);
+            }
+        }
         let rows = spec.behaviour.iter_mut().chain(&mut spec.target);
         rows.filter(|row| row.is_empty())
             .for_each(|row| row.resize(action_count, 0.0));
@@ -155,6 +162,9 @@ fn check_shapes(spec: &ProblemSpec) -> Result<(), Error> {
     };
     check_rows("behaviour", &spec.behaviour, "action", action_count)?;
     check_rows("target", &spec.target, "action", action_count)?;
+    if let Some(rows) = &spec.estimated_rho {
+        check_rows("estimated_rho", rows, "action", action_count)?;
+    }
     if let FeatureSpec::Rows(rows) = &spec.features {
         check_rows("features", rows, "feature", feature_count)?;
     }
@@ -310,6 +320,20 @@ fn check_coverage(spec: &ProblemSpec, state: usize) -> Result<(), ProblemError> 
     uncovered.map_or(Ok(()), |action| {
         Err(ProblemError::UncoveredAction { state, action })
     })
+}
+
+fn check_estimated_ratios(spec: &ProblemSpec, state: usize) -> Result<(), ProblemError> {
+    let Some(rows) = &spec.estimated_rho else {
+        return Ok(());
+    };
+    match rows[state].iter().position(|&ratio| ratio < 0.0) {
+        Some(action) => Err(ProblemError::NegativeRatio {
+            state,
+            action,
+            ratio: rows[state][action],
+        }),
+        None => Ok(()),
+    }
 }
 
 fn mark_reachable_states(problem: &Problem) -> Vec<bool> {

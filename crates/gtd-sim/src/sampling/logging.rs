@@ -42,12 +42,16 @@ impl Logging {
                 problem: problem.name().to_owned(),
             })?;
         }
-        Ok(problem
-            .get_spec()
-            .state_weights
-            .iter()
-            .map(|_| Warning::StateWeightsIgnored)
-            .collect())
+        let spec = problem.get_spec();
+        let warnings = [
+            spec.state_weights
+                .is_some()
+                .then_some(Warning::StateWeightsIgnored),
+            spec.estimated_rho
+                .is_some()
+                .then_some(Warning::EstimatedRatiosIgnored),
+        ];
+        Ok(warnings.into_iter().flatten().collect())
     }
 
     /// Writes the log, in many small pieces. A failed [`check`](Self::check) is an error here too.

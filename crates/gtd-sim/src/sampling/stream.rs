@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use gtd_engine::OutcomeBlock;
 
 use crate::model::Weighted;
-use crate::problem::Outcome;
+use crate::problem::{Outcome, Ratios};
 use crate::sampling::error::SamplingError;
 use crate::sampling::sampler::{RunState, Sampler};
 use crate::{Error, Model, Problem, Sampling};
@@ -24,7 +24,7 @@ pub struct Step {
     pub next: Option<usize>,
     /// The reward.
     pub reward: f64,
-    /// The importance ratio.
+    /// The importance ratio, or its estimate if the problem has `estimated_rho`.
     pub rho: f64,
 }
 
@@ -37,14 +37,11 @@ pub(crate) struct Population<'a> {
 impl<'a> Population<'a> {
     pub fn new(model: &'a Model, sampling: Sampling) -> Result<Self, Error> {
         if sampling == Sampling::Iid {
-            let sampler = Sampler::independent(
-                model
-                    .samples
-                    .iter()
-                    .map(|sample| sample.outcome.probability),
-            );
+            let samples = &model.get_learner_model().samples;
+            let sampler =
+                Sampler::independent(samples.iter().map(|sample| sample.outcome.probability));
             return Ok(Self {
-                samples: Cow::Borrowed(&model.samples),
+                samples: Cow::Borrowed(samples),
                 sampler,
             });
         }
@@ -53,13 +50,13 @@ impl<'a> Population<'a> {
                 problem: model.problem().name().to_owned(),
             })?;
         }
-        Ok(Self::from_trajectories(model.problem()))
+        Ok(Self::from_trajectories(model.problem(), Ratios::Learner))
     }
 
-    fn from_trajectories(problem: &Problem) -> Self {
+    fn from_trajectories(problem: &Problem, ratios: Ratios) -> Self {
         let reachable = (0..problem.states()).filter(|&state| problem.is_reachable[state]);
         let outcomes: Vec<_> = reachable
-            .flat_map(|state| problem.list_outcomes(state))
+            .flat_map(|state| problem.list_outcomes(ratios, state))
             .collect();
         let sampler = Sampler::trajectory(&outcomes, &problem.start());
         Self {
@@ -155,8 +152,14 @@ impl Model {
 }
 
 impl Problem {
-    /// The behaviour policy's trajectory in run 0 of this seed. It needs no model, and ignores `state_weights`.
+    /// The behaviour policy's trajectory in run 0 of this seed. It needs no model, and ignores `state_weights`
+    /// and `estimated_rho`.
     pub(crate) fn trajectory(&self, seed: u64) -> Steps<'_> {
-        Steps::new(Population::from_trajectories(self), self, seed, 0)
+        Steps::new(
+            Population::from_trajectories(self, Ratios::True),
+            self,
+            seed,
+            0,
+        )
     }
 }

@@ -1,7 +1,7 @@
 //! The text of `compare`.
 
-use gtd_sim::Sampling;
 use gtd_sim::compare::{Best, Comparison, GridAxis, Label, Setting};
+use gtd_sim::{Decay, Sampling};
 
 use crate::render::format::{
     MISSING, format_3_digits, format_count, format_digits, format_exact, format_name,
@@ -14,6 +14,11 @@ pub fn format_setting(value: Option<f64>) -> String {
     value.map_or(MISSING.into(), |value| {
         std::cmp::min_by_key(format_exact(value), format_digits(value, 6), String::len)
     })
+}
+
+/// The divisor of the step sizes at step t.
+pub fn format_decay(Decay { delay, power }: Decay) -> String {
+    format!("(1 + t/{delay})^{power}")
 }
 
 /// Each algorithm's best setting, as measured on fresh runs.
@@ -117,6 +122,12 @@ pub fn list_notes(result: &Comparison) -> Vec<String> {
         "Each row is the best setting by {select}, measured again on {runs} fresh runs of {steps} {unit}. Area and final are \
          of the {measure}, with standard errors. Diverged counts the settings that have a diverged run."
     )];
+    notes.extend(result.decay.map(|decay| {
+        format!(
+            "Alpha is the first step size. Step t divides both step sizes by {}.",
+            format_decay(decay)
+        )
+    }));
     if result.has_other_fixed_points {
         let consequence = if is_value_error {
             "so settings are ranked by the value error"

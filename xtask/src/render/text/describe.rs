@@ -1,6 +1,6 @@
 //! The text of `describe`.
 
-use gtd_sim::{Description, Summary};
+use gtd_sim::{Description, EstimatedRatios, Summary};
 
 use crate::render::format::{format_6_digits, wrap_paragraph};
 use crate::render::table::Table;
@@ -31,6 +31,33 @@ pub fn build_summary_table(summary: &Summary) -> Table {
     table
 }
 
+/// How far the estimated ratios are from the true ones, and the true errors at the learners' fixed point θ̂.
+fn build_ratio_table(ratios: &EstimatedRatios) -> Table {
+    let mut table = Table::new(&[], "lr");
+    for (label, value) in [
+        (
+            "largest error of the ratios ε = max |ρ̂ − ρ|",
+            Some(ratios.epsilon),
+        ),
+        ("their mean error E[ρ̂ − ρ]", Some(ratios.mean_error)),
+        ("residual at θ̂", ratios.residual),
+        ("rmspbe at θ̂", ratios.rmspbe),
+        ("value error at θ̂", ratios.value_error),
+    ] {
+        table.push([&label, &format_6_digits(value)]);
+    }
+    table
+}
+
+/// Appends a right-aligned column with the first entries of `values`.
+fn append_column(table: &mut Table, name: &str, values: &[f64]) {
+    table.header.push(name.to_owned());
+    table.alignments.push('r');
+    for (row, &value) in table.rows.iter_mut().zip(values) {
+        row.push(format_6_digits(value));
+    }
+}
+
 /// The summary, and the first states and features.
 pub fn render_description(description: &Description) -> String {
     let Description {
@@ -40,6 +67,7 @@ pub fn render_description(description: &Description) -> String {
         theta_star,
         value,
         fixed_point_value,
+        estimated_ratios,
         reasons,
         ..
     } = description;
@@ -63,6 +91,15 @@ pub fn render_description(description: &Description) -> String {
             &format_6_digits(b),
         ]);
     }
+    let mut ratio_section = String::new();
+    if let Some(ratios) = estimated_ratios {
+        let heading = "Learners get estimated_rho, so without traces or emphasis they converge to θ̂ and not to θ*.";
+        ratio_section = format!("{heading}\n{}\n", build_ratio_table(ratios));
+        if let (Some(values), Some(theta)) = (&ratios.fixed_point_value, &ratios.theta) {
+            append_column(&mut states, "learners' Φθ̂", values);
+            append_column(&mut features, "θ̂", theta);
+        }
+    }
     let notes: String = reasons
         .iter()
         .map(|reason| wrap_paragraph(&format!("Note: {reason}.")))
@@ -74,6 +111,6 @@ pub fn render_description(description: &Description) -> String {
     };
     let (title, summary) = (wrap_paragraph(&summary.name), build_summary_table(summary));
     format!(
-        "{title}{summary}\n{states}\n{features}\n{notes}The JSON has {omitted}the matrices A and C."
+        "{title}{summary}\n{ratio_section}{states}\n{features}\n{notes}The JSON has {omitted}the matrices A and C."
     )
 }

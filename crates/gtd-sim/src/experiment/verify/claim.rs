@@ -1,6 +1,6 @@
 //! A claim about a learner's errors, and judging it from runs.
 
-use gtd_bounds::{Assumption, Design, Guarantee, Measure, Method, Reason};
+use gtd_bounds::{Design, Guarantee, Measure, Method, Reason};
 use gtd_core::{Algorithm, Options};
 
 use super::results::{Check, Observed};
@@ -57,8 +57,7 @@ impl<'a> Claim<'a> {
         let create_claim = || {
             let method = settings.find_method(algorithm)?;
             let guarantee = analysis
-                .build_family(family, method, delta)
-                .ok_or(Assumption::Projection)?
+                .build_family(family, method, delta)?
                 .guarantee(steps as f64)?;
             Ok(Self {
                 model,

@@ -162,6 +162,9 @@ impl Verify {
         if let Some(&(name, _)) = lengths.iter().find(|(_, length)| *length == 0) {
             Err(RequestError::EmptyList { name })?;
         }
+        if self.families.contains(&BoundFamily::Simulated) {
+            Err(RequestError::SimulatedFamily)?;
+        }
         if self.runs == 0 || self.steps.contains(&0) {
             let name = if self.runs == 0 { "runs" } else { "steps" };
             Err(Reason::OutOfRange {

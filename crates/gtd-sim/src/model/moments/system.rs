@@ -12,7 +12,7 @@ use crate::linear::{
     RowBasis, compute_norm, dot, multiply_dense, multiply_vector, subtract_vectors,
 };
 use crate::model::measures::AffineMeasure;
-use crate::problem::Outcome;
+use crate::problem::{Outcome, Ratios};
 use crate::{Model, Sampling};
 
 /// The measures that have exact moments.
@@ -124,7 +124,7 @@ fn list_outcomes(model: &Model, sampling: Sampling) -> Vec<Outcome> {
     };
     let outcomes = (0..problem.states())
         .filter(|&state| get_weight(state) > 0.0)
-        .flat_map(|s| problem.list_outcomes(s));
+        .flat_map(|s| problem.list_outcomes(Ratios::Learner, s));
     outcomes
         .map(|outcome| Outcome {
             probability: outcome.probability * get_weight(outcome.state),
@@ -227,7 +227,7 @@ impl MomentSystem {
         features.resize(features.len() + rank, 0.0);
 
         // θ and y are measured in a unit that keeps them comparable with the constant coordinate.
-        let center = &choose_center(model, &basis);
+        let center = &choose_center(model.get_learner_model(), &basis);
         let offset = multiply_vector(
             basis.as_ref(),
             &subtract_vectors(&problem.initial_theta(), center),
