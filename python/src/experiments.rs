@@ -91,7 +91,7 @@ pub fn bound(
             .map_err(convert_error)?;
         let warnings = model
             .into_iter()
-            .flat_map(|model| model.model.list_warnings(options.sampling));
+            .flat_map(|model| model.model.list_warnings(report.sampling));
         Report::new(&report, text::bound::render_bounds(&report, None), warnings)
     })
 }

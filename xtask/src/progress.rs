@@ -46,21 +46,23 @@ impl gtd_sim::Progress for UpdateProgress {
     }
 }
 
-/// The search for a `moment` bound's step size.
+/// The searches of `bound`.
 pub struct SearchProgress(ProgressBar);
 
 impl SearchProgress {
     pub fn new() -> Self {
-        Self(create_bar(
-            0,
-            "{spinner} {elapsed} computing the moments at step size {msg}",
-        ))
+        Self(create_bar(0, "{spinner} {elapsed} {msg}"))
     }
 }
 
 impl gtd_sim::Progress for SearchProgress {
+    fn expect(&self, _updates: u64) {
+        self.0.set_message("simulating runs");
+    }
+
     fn report_step_size(&self, alpha: f64) {
+        let alpha = gtd_cli::render::format::format_exact(alpha);
         self.0
-            .set_message(gtd_cli::render::format::format_exact(alpha));
+            .set_message(format!("computing the moments at step size {alpha}"));
     }
 }

@@ -68,7 +68,7 @@ pub enum Assumption {
     #[error("it does not cover decaying step sizes")]
     ConstantStepSizes,
     /// The weights are projected, so that the gap is defined.
-    #[error("the gap is defined only for a projected learner")]
+    #[error("the gap is bounded only for a projected learner at a sound or published design")]
     Projection,
 }
 
@@ -212,8 +212,8 @@ pub enum Reason {
         /// The least bound at that count.
         bound: f64,
     },
-    /// The problem is too large for the exact moments.
-    #[error("the exact moments are too much work: {name} is above {maximum}")]
+    /// The problem or the sample count is too large for the family.
+    #[error("it is too much work: {name} is above {maximum}")]
     TooMuchWork {
         /// The quantity that is too large.
         name: &'static str,

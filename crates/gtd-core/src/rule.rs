@@ -78,6 +78,19 @@ pub struct TraceSignals<N> {
     pub behaviour_probability: N,
 }
 
+impl<N: Number> TraceSignals<N> {
+    /// The signals of an action with the ratio `rho`, so that π = ρμ.
+    #[inline(always)]
+    pub fn new(lambda: N, rho: N, behaviour_probability: N) -> Self {
+        Self {
+            lambda,
+            rho,
+            target_probability: rho * behaviour_probability,
+            behaviour_probability,
+        }
+    }
+}
+
 /// An update rule. Only [`name`](Rule::name) and [`direction`](Rule::direction) are required.
 pub trait Rule: Copy {
     /// If false, the rule neither reads nor updates y, and stores skip y.

@@ -14,6 +14,8 @@ pub enum RequestError {
         first: &'static str,
         second: &'static str,
     },
+    #[error("traces (lambda above 0) and emphasis need trajectories, but sampling is iid")]
+    TracesOnIid,
     #[error(
         "the simulated family is already certified by simulation; a verification checks moment, sound, published or eq40"
     )]

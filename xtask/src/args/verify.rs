@@ -67,7 +67,7 @@ impl Args {
             delta,
             seed,
             simd,
-            sampling,
+            sampling: sampling.unwrap_or(VerifyOptions::default().sampling),
             iterate,
             alpha,
             eta,

@@ -12,7 +12,7 @@ use crate::progress::SearchProgress;
 pub fn run_command(args: &Args, json: bool) -> Result<ExitStatus> {
     let (source, options) = (args.problem.as_deref(), args.to_options());
     let model = source
-        .map(|source| load_model(source, options.sampling))
+        .map(|source| load_model(source, options.choose_sampling()))
         .transpose()?;
     let report = options.compute_bounds(model.as_ref(), &SearchProgress::new())?;
     if model.is_none() && options.target_rmspbe.is_some() && options.nu.is_none() {

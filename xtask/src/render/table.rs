@@ -27,6 +27,20 @@ impl Table {
         self.rows.push(row.map(ToString::to_string).into());
     }
 
+    /// Appends a column, with one of `cells` for each row. `alignment` is `l` or `r`.
+    pub fn push_column(
+        &mut self,
+        name: &str,
+        alignment: char,
+        cells: impl IntoIterator<Item = String>,
+    ) {
+        self.header.push(name.to_owned());
+        self.alignments.push(alignment);
+        for (row, cell) in self.rows.iter_mut().zip(cells) {
+            row.push(cell);
+        }
+    }
+
     /// Each line, the header's first.
     pub fn format_lines(&self) -> Vec<String> {
         let mut table = comfy_table::Table::new();

@@ -210,13 +210,7 @@ pub fn compute_update<R: Rule, N: Number, const TRACES: bool>(
         state.follow_on = rule.compute_follow_on_decay(discount) * rho * follow_on;
     }
     if TRACES {
-        let target_probability = rho * behaviour_probability;
-        let signals = TraceSignals {
-            lambda,
-            rho,
-            target_probability,
-            behaviour_probability,
-        };
+        let signals = TraceSignals::new(lambda, rho, behaviour_probability);
         state.trace_decay = discount * rule.compute_trace_decay(signals);
     }
 

@@ -7,7 +7,9 @@ use gtd_bounds::{Assumption, ErrorMoments, Measure, Reason};
 use gtd_core::{Options, Rule};
 use rayon::prelude::*;
 
-use super::settings::{Iterate, MomentSettings};
+use super::settings::{
+    Iterate, MomentSettings, check_plain_options, check_step_count, check_target,
+};
 use crate::execution::progress::check_cancellation;
 use crate::model::moments::{
     Accuracy, AffineRule, MEASURES, MomentCurve, MomentSystem, Prediction,
@@ -105,18 +107,7 @@ impl Moment {
         sampling: Sampling,
         delta: f64,
     ) -> Result<Self, Error> {
-        let require = |holds: bool, assumption| {
-            if holds {
-                Ok(())
-            } else {
-                Err(Reason::Fails(assumption))
-            }
-        };
-        require(options == options.lambda(0.0), Assumption::NoTraces)?;
-        require(
-            options == options.projected(f64::INFINITY, f64::INFINITY),
-            Assumption::NoProjection,
-        )?;
+        check_plain_options(options).map_err(Reason::from)?;
         let step_sizes = options
             .get_constant_step_sizes()
             .ok_or(Reason::Fails(Assumption::ConstantStepSizes))?;
@@ -175,19 +166,7 @@ impl Moment {
         steps: u64,
         progress: &dyn Progress,
     ) -> Result<MomentGuarantee, Error> {
-        if steps == 0 {
-            Err(Reason::OutOfRange {
-                name: "the number of samples",
-                value: 0.0,
-                expected: "at least 1",
-            })?;
-        }
-        if steps > limits::STEPS.maximum {
-            Err(Reason::TooMuchWork {
-                name: "the number of samples",
-                maximum: limits::STEPS.maximum,
-            })?;
-        }
+        check_step_count(steps)?;
         let (exponent, _) =
             self.choose_exponent(find_index(Measure::Rmspbe)?, steps, None, progress)?;
         self.certify(
@@ -205,13 +184,7 @@ impl Moment {
         target: f64,
         progress: &dyn Progress,
     ) -> Result<MomentGuarantee, Error> {
-        if !(target > 0.0 && target.is_finite()) {
-            Err(Reason::OutOfRange {
-                name: "the target",
-                value: target,
-                expected: "finite and above 0",
-            })?;
-        }
+        check_target(target)?;
         let index = find_index(measure)?;
         let initial_error = self.initial_errors[index];
         self.find_exponents(progress).map_err(|error| match error {

@@ -7,7 +7,8 @@ use serde::{Serialize, Serializer};
 use super::family::BoundFamily;
 use super::moment::MomentGuarantee;
 use super::settings::Iterate;
-use crate::{Errors, Sampling};
+use super::simulated::SimulatedGuarantee;
+use crate::{Decay, Errors, Sampling};
 
 /// An error to be guaranteed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -36,14 +37,24 @@ pub struct BoundReport {
     pub sampling: Sampling,
     /// The output that is bounded.
     pub iterate: Iterate,
+    /// The trace decay.
+    pub lambda: f64,
+    /// The decay of the step sizes, if any.
+    pub decay: Option<Decay>,
     /// The target, if the question was for the least sample count.
     pub target: Option<Target>,
-    /// Whichever of `moment` and `sound` needs fewer samples or gives the lower bound. `None` if neither answers.
+    /// The measure that the plans are for: the target's, or else the rmspbe, or with traces or emphasis the value error.
+    #[serde(serialize_with = "serialize_measure")]
+    pub measure: Measure,
+    /// Whichever of `simulated`, `moment` and `sound` needs the fewest samples or gives the lowest bound. `None` if none
+    /// answers.
     pub recommended: Option<BoundFamily>,
-    /// The largest power of ten, below `delta`, at which `sound` beats a recommended `moment` at its sample count.
+    /// The largest power of ten, below `delta`, at which `sound` beats a `moment` plan at its sample count.
     pub crossover_delta: Option<f64>,
     /// What the `sound` and `published` bounds assume.
     pub assumes: Vec<&'static str>,
+    /// A tolerance limit from simulated runs.
+    pub simulated: FamilyReport,
     /// Theorem M.
     pub moment: FamilyReport,
     /// Theorem S and S1 to S4.
@@ -55,9 +66,34 @@ pub struct BoundReport {
 impl BoundReport {
     /// The report of the recommended family.
     pub fn get_recommended(&self) -> Option<&FamilyReport> {
-        [&self.moment, &self.sound]
+        [&self.simulated, &self.moment, &self.sound]
             .into_iter()
             .find(|report| Some(report.family) == self.recommended)
+    }
+
+    /// The better of `moment` and `sound`, if either answers.
+    pub fn get_best_proven(&self) -> Option<&FamilyReport> {
+        self.choose_best(&[&self.moment, &self.sound])
+    }
+
+    /// The best family that can be relied on. A proven one wins a tie.
+    pub(super) fn find_best_family(&self) -> Option<&FamilyReport> {
+        self.choose_best(&[&self.moment, &self.sound, &self.simulated])
+    }
+
+    fn choose_best<'a>(&self, reports: &[&'a FamilyReport]) -> Option<&'a FamilyReport> {
+        let get_cost = |report: &FamilyReport| match self.target {
+            Some(_) => report.steps.unwrap_or(f64::INFINITY),
+            None => report
+                .get_measure(self.measure)
+                .bound
+                .unwrap_or(f64::INFINITY),
+        };
+        let answered = reports
+            .iter()
+            .copied()
+            .filter(|report| report.reason.is_none());
+        answered.min_by(|a, b| get_cost(a).total_cmp(&get_cost(b)))
     }
 }
 
@@ -89,28 +125,37 @@ pub struct FamilyReport {
     pub radius_theta: Option<f64>,
     /// The y-ball's radius.
     pub radius_y: Option<f64>,
+    /// The runs that certify a `simulated` answer.
+    pub runs: Option<u64>,
+    /// The probability that such runs give a valid bound.
+    pub confidence: Option<f64>,
     /// Why the family has no answer.
     pub reason: Option<Reason>,
     measures: [MeasureReport; 4],
 }
 
 impl FamilyReport {
-    pub(super) fn from_reason(family: BoundFamily, reason: Reason) -> Self {
-        let measures = [MeasureReport {
-            bound: Err(reason),
-            informative: None,
-            predicted_rms: None,
-        }; 4];
-        let [steps, alpha_theta, alpha_y, radius_theta, radius_y] = [None; 5];
+    /// A report with only the bounds.
+    fn from_measures(family: BoundFamily, measures: [MeasureReport; 4]) -> Self {
         Self {
             family,
-            steps,
-            alpha_theta,
-            alpha_y,
-            radius_theta,
-            radius_y,
-            reason: Some(reason),
+            steps: None,
+            alpha_theta: None,
+            alpha_y: None,
+            radius_theta: None,
+            radius_y: None,
+            runs: None,
+            confidence: None,
+            reason: None,
             measures,
+        }
+    }
+
+    pub(super) fn from_reason(family: BoundFamily, reason: Reason) -> Self {
+        let measures = Measure::ALL.map(|measure| MeasureReport::new(measure, Err(reason), None));
+        Self {
+            reason: Some(reason),
+            ..Self::from_measures(family, measures)
         }
     }
 
@@ -120,52 +165,60 @@ impl FamilyReport {
         start: Option<Errors>,
     ) -> Self {
         let design = guarantee.design;
-        let [steps, alpha_theta, alpha_y, radius_theta, radius_y] = [
-            guarantee.steps,
-            design.alpha_theta,
-            design.alpha_y,
-            design.radius_theta,
-            design.radius_y,
-        ]
-        .map(Some);
         let measures = Measure::ALL
             .map(|measure| MeasureReport::new(measure, guarantee.get_bound(measure), start));
         Self {
-            family,
-            steps,
-            alpha_theta,
-            alpha_y,
-            radius_theta,
-            radius_y,
-            reason: None,
-            measures,
+            steps: Some(guarantee.steps),
+            alpha_theta: Some(design.alpha_theta),
+            alpha_y: Some(design.alpha_y),
+            radius_theta: Some(design.radius_theta),
+            radius_y: Some(design.radius_y),
+            ..Self::from_measures(family, measures)
         }
     }
 
-    pub(super) fn from_moment(guarantee: &MomentGuarantee, start: Errors) -> Self {
-        let [steps, alpha_theta, alpha_y] = [
-            guarantee.steps as f64,
-            guarantee.alpha_theta,
-            guarantee.alpha_y,
-        ]
-        .map(Some);
+    pub(super) fn from_moment(
+        answer: Result<MomentGuarantee, Reason>,
+        start: Option<Errors>,
+    ) -> Self {
+        let guarantee = match answer {
+            Ok(guarantee) => guarantee,
+            Err(reason) => return Self::from_reason(BoundFamily::Moment, reason),
+        };
         let measures = Measure::ALL.map(|measure| MeasureReport {
             predicted_rms: guarantee
                 .get_moments(measure)
                 .ok()
                 .map(|moments| moments.compute_rms()),
-            ..MeasureReport::new(measure, guarantee.get_bound(measure), Some(start))
+            ..MeasureReport::new(measure, guarantee.get_bound(measure), start)
         });
-        let family = BoundFamily::Moment;
         Self {
-            family,
-            steps,
-            alpha_theta,
-            alpha_y,
-            radius_theta: None,
-            radius_y: None,
-            reason: None,
-            measures,
+            steps: Some(guarantee.steps as f64),
+            alpha_theta: Some(guarantee.alpha_theta),
+            alpha_y: Some(guarantee.alpha_y),
+            ..Self::from_measures(BoundFamily::Moment, measures)
+        }
+    }
+
+    pub(super) fn from_simulated(
+        answer: Result<SimulatedGuarantee, Reason>,
+        start: Option<Errors>,
+    ) -> Self {
+        let guarantee = match answer {
+            Ok(guarantee) => guarantee,
+            Err(reason) => return Self::from_reason(BoundFamily::Simulated, reason),
+        };
+        let measures = Measure::ALL
+            .map(|measure| MeasureReport::new(measure, guarantee.get_bound(measure), start));
+        Self {
+            steps: Some(guarantee.steps as f64),
+            alpha_theta: Some(guarantee.alpha_theta),
+            alpha_y: Some(guarantee.alpha_y),
+            radius_theta: guarantee.settings.radius_theta,
+            radius_y: guarantee.settings.radius_y,
+            runs: Some(guarantee.runs),
+            confidence: Some(guarantee.confidence),
+            ..Self::from_measures(BoundFamily::Simulated, measures)
         }
     }
 
@@ -193,11 +246,11 @@ impl Serialize for FamilyReport {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde_json::{Map, Value, json};
 
-        let is_moment = self.family == BoundFamily::Moment;
+        let has_gap = !matches!(self.family, BoundFamily::Moment | BoundFamily::Simulated);
         let measures = || {
             Measure::ALL
                 .into_iter()
-                .filter(|&measure| !is_moment || measure != Measure::Gap)
+                .filter(|&measure| has_gap || measure != Measure::Gap)
         };
         let collect_measures = |convert: fn(MeasureReport) -> Value| -> Map<_, _> {
             measures()
@@ -223,7 +276,11 @@ impl Serialize for FamilyReport {
         measures().try_for_each(|measure| {
             map.serialize_entry(measure.get_name(), &self.get_measure(measure).bound.ok())
         })?;
-        if is_moment {
+        if self.family == BoundFamily::Simulated {
+            map.serialize_entry("runs", &self.runs)?;
+            map.serialize_entry("confidence", &self.confidence)?;
+        }
+        if self.family == BoundFamily::Moment {
             map.serialize_entry(
                 "predicted_rms",
                 &collect_measures(|measure| json!(measure.predicted_rms)),

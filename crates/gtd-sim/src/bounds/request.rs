@@ -1,16 +1,17 @@
 //! A question about bounds: what n samples guarantee, or how many a target error needs.
 
 use gtd_bounds::published::Published;
-use gtd_bounds::{Assumption, Family, Limits, Measure, Method, Reason, Sound};
-use gtd_core::{Algorithm, Rule};
+use gtd_bounds::{Assumption, Family, Limits, Measure, Method, RatioError, Reason, Sound};
+use gtd_core::Algorithm;
 use serde::Deserialize;
 
-use super::analysis::Analysis;
+use super::analysis::{Analysis, NO_PUBLISHED_RATIO_BOUND};
 use super::family::BoundFamily;
 use super::moment::{Moment, MomentGuarantee};
 use super::report::{BoundReport, FamilyReport, Target};
-use super::settings::{DEFAULT_DELTA, DEFAULT_STEP_COUNT, Iterate, MomentSettings};
-use crate::{Error, Model, Progress, RequestError, Sampling, serde_adapters};
+use super::settings::{DEFAULT_STEP_COUNT, Iterate, check_plain_options, check_target};
+use super::simulated::{Simulated, SimulatedGuarantee, SimulatedSettings};
+use crate::{Decay, Error, Model, Progress, RequestError, Sampling, serde_adapters};
 
 /// The options of [`compute_bounds`](Self::compute_bounds). Every field has a default.
 ///
@@ -31,14 +32,25 @@ pub struct BoundOptions {
     pub target_rmspbe: Option<f64>,
     /// The same for the value error.
     pub target_value_error: Option<f64>,
-    /// See [`MomentSettings::sampling`].
-    pub sampling: Sampling,
-    /// See [`MomentSettings::iterate`].
+    /// See [`SimulatedSettings::sampling`].
+    pub sampling: Option<Sampling>,
+    /// See [`SimulatedSettings::iterate`].
     pub iterate: Iterate,
-    /// See [`MomentSettings::alpha`].
+    /// See [`SimulatedSettings::alpha`].
     pub alpha: Option<f64>,
-    /// See [`MomentSettings::eta`].
+    /// See [`SimulatedSettings::eta`].
     pub eta: Option<f64>,
+    /// See [`SimulatedSettings::lambda`].
+    #[serde(alias = "lambda_")]
+    pub lambda: f64,
+    /// See [`SimulatedSettings::decay`].
+    pub decay: Option<Decay>,
+    /// The radius of the ball that y is projected on, if it is not `radius`.
+    pub radius_y: Option<f64>,
+    /// See [`SimulatedSettings::budget`].
+    pub budget: Option<f64>,
+    /// See [`SimulatedSettings::seed`].
+    pub seed: u64,
     /// See [`Limits::features`].
     pub features: Option<usize>,
     /// See [`Limits::feature_max`].
@@ -49,32 +61,34 @@ pub struct BoundOptions {
     pub rho_max: Option<f64>,
     /// See [`Limits::gamma`].
     pub gamma: Option<f64>,
-    /// The radius of a ball that holds a fixed point.
+    /// With a model, the radius of the balls that θ and y are projected on. Without one, that of a ball that holds a
+    /// fixed point.
     pub radius: Option<f64>,
     /// C's least non-zero eigenvalue. Without a model, the rmspbe has a bound only if it is given.
     pub nu: Option<f64>,
+    /// Without a model, the largest |ρ̂ − ρ| if the learner gets estimated ratios ρ̂. `rho_max` then limits those.
+    pub rho_error: Option<f64>,
 }
 
 impl Default for BoundOptions {
     fn default() -> Self {
-        let MomentSettings {
-            sampling,
-            iterate,
-            alpha,
-            eta,
-            ..
-        } = MomentSettings::default();
+        let settings = SimulatedSettings::default();
         Self {
             algorithm: Algorithm::Gtd2,
-            delta: DEFAULT_DELTA,
+            delta: settings.delta,
             steps: None,
             target_residual: None,
             target_rmspbe: None,
             target_value_error: None,
-            sampling,
-            iterate,
-            alpha,
-            eta,
+            sampling: settings.sampling,
+            iterate: settings.iterate,
+            alpha: settings.alpha,
+            eta: settings.eta,
+            lambda: settings.lambda,
+            decay: settings.decay,
+            radius_y: None,
+            budget: settings.budget,
+            seed: settings.seed,
             features: None,
             feature_max: None,
             reward_max: None,
@@ -82,6 +96,7 @@ impl Default for BoundOptions {
             gamma: None,
             radius: None,
             nu: None,
+            rho_error: None,
         }
     }
 }
@@ -93,9 +108,10 @@ enum Question {
 }
 
 /// The families that cover a projected learner.
+#[derive(Clone, Copy)]
 struct SaddlePointFamilies {
     sound: Sound,
-    published: Published,
+    published: Result<Published, Reason>,
 }
 
 impl BoundOptions {
@@ -105,104 +121,27 @@ impl BoundOptions {
         model: Option<&Model>,
         progress: &dyn Progress,
     ) -> Result<BoundReport, Error> {
-        let Self {
-            algorithm,
-            delta,
-            sampling,
-            iterate,
-            alpha,
-            eta,
-            ..
-        } = *self;
-        let (settings, question) = (
-            MomentSettings {
-                sampling,
-                iterate,
-                alpha,
-                eta,
-                delta,
-            },
-            self.get_question()?,
-        );
-        settings.check()?;
-        algorithm.check_parameter()?;
+        let settings = self.get_settings(model.is_some());
+        let question = self.get_question()?;
+        settings.check(&self.algorithm)?;
         let limits = self.get_limits(model.is_some())?;
 
-        let method = settings.find_method(algorithm).map_err(Reason::from);
+        let simulated =
+            Error::split_reason(self.answer_by_simulation(model, settings, question, progress))?;
         let (families, moment) = rayon::join(
-            || {
-                Error::split_reason(
-                    method
-                        .map_err(Error::from)
-                        .and_then(|method| self.build_families(model, limits, method)),
-                )
-            },
-            || {
-                Error::split_reason(answer_with_moments(
-                    model, algorithm, settings, question, progress,
-                ))
-            },
+            || Error::split_reason(self.build_families(model, limits, settings)),
+            || Error::split_reason(self.answer_with_moments(model, settings, question, progress)),
         );
-        let (families, moment_guarantee) = (families?, moment?);
-        let report_family =
-            |family: BoundFamily, select: fn(&SaddlePointFamilies) -> &dyn Family| {
-                let guarantee = families
-                    .as_ref()
-                    .map_err(|&reason| reason)
-                    .and_then(|families| match question {
-                        Question::Steps(steps) => select(families).guarantee(steps),
-                        Question::Target(Target { measure, error }) => {
-                            select(families).least_steps(measure, error)
-                        }
-                    });
-                guarantee.map_or_else(
-                    |reason| FamilyReport::from_reason(family, reason),
-                    |guarantee| {
-                        let start = model.zip(method.ok()).map(|(model, method)| {
-                            model.errors(
-                                method,
-                                &guarantee.design,
-                                &model.create_initial_estimate(),
-                            )
-                        });
-                        FamilyReport::from_guarantee(family, &guarantee, start)
-                    },
-                )
-            };
-        let sound = report_family(BoundFamily::Sound, |families| &families.sound);
-        let published = report_family(BoundFamily::Published, |families| &families.published);
-        let moment = match (&moment_guarantee, model) {
-            (Ok(guarantee), Some(model)) => FamilyReport::from_moment(
-                guarantee,
-                model.compute_errors_without_gap(&model.problem().initial_theta()),
-            ),
-            (result, _) => FamilyReport::from_reason(
-                BoundFamily::Moment,
-                result.err().unwrap_or(Assumption::KnownModel.into()),
-            ),
-        };
+        let families = families?;
+        let moment = moment?;
+        let sound = families.map(|families| families.sound);
+        let published = families.and_then(|families| families.published);
 
-        let target = if let Question::Target(target) = question {
-            Some(target)
-        } else {
-            None
-        };
-        let measure = target.map_or(Measure::Rmspbe, |target| target.measure);
-        let get_cost = |report: &FamilyReport| match target {
-            Some(_) => report.steps.unwrap_or(f64::INFINITY),
-            None => report.get_measure(measure).bound.unwrap_or(f64::INFINITY),
-        };
-        let answered = [&moment, &sound]
-            .into_iter()
-            .filter(|report| report.reason.is_none());
-        let recommended = answered
-            .min_by(|a, b| get_cost(a).total_cmp(&get_cost(b)))
-            .map(|report| report.family);
-        let crossover_delta = match (&moment_guarantee, &families, recommended) {
-            (Ok(guarantee), Ok(families), Some(BoundFamily::Moment)) => {
-                find_crossover_delta(guarantee, families.sound, measure)
-            }
-            _ => None,
+        let start =
+            model.map(|model| model.compute_errors_without_gap(&model.problem().initial_theta()));
+        let target = match question {
+            Question::Target(target) => Some(target),
+            Question::Steps(_) => None,
         };
         let mut assumes = vec![
             "independent samples",
@@ -212,24 +151,68 @@ impl BoundOptions {
         if model.is_none() {
             assumes.extend(["θ₁ = 0", "a fixed point within the radius"]);
         }
-        let (problem, algorithm) = (
-            model.map(|model| model.problem().name().to_owned()),
-            algorithm.to_string(),
-        );
-        Ok(BoundReport {
-            problem,
-            algorithm,
-            delta,
-            sampling,
-            iterate,
+        let mut report = BoundReport {
+            problem: model.map(|model| model.problem().name().to_owned()),
+            algorithm: self.algorithm.to_string(),
+            delta: self.delta,
+            sampling: settings.choose_sampling(&self.algorithm),
+            iterate: self.iterate,
+            lambda: self.lambda,
+            decay: self.decay,
             target,
-            recommended,
-            crossover_delta,
+            measure: target.map_or(settings.choose_tuned_measure(&self.algorithm), |target| {
+                target.measure
+            }),
+            recommended: None,
+            crossover_delta: None,
             assumes,
-            moment,
-            sound,
-            published,
-        })
+            simulated: FamilyReport::from_simulated(simulated, start),
+            moment: FamilyReport::from_moment(moment, start),
+            sound: report_family(
+                BoundFamily::Sound,
+                sound.map(|sound| (sound, sound.method)),
+                model,
+                question,
+            ),
+            published: report_family(
+                BoundFamily::Published,
+                published.map(|paper| (paper, paper.method)),
+                model,
+                question,
+            ),
+        };
+        report.recommended = report.find_best_family().map(|best| best.family);
+        if let (Ok(moment), Ok(sound)) = (moment, sound)
+            && report
+                .get_best_proven()
+                .is_some_and(|best| best.family == BoundFamily::Moment)
+        {
+            report.crossover_delta = find_crossover_delta(&moment, sound, report.measure);
+        }
+        Ok(report)
+    }
+
+    /// The sampling that applies, with its default resolved.
+    pub fn choose_sampling(&self) -> Sampling {
+        self.get_settings(true).choose_sampling(&self.algorithm)
+    }
+
+    fn get_settings(&self, has_model: bool) -> SimulatedSettings {
+        let radius_theta = self.radius.filter(|_| has_model);
+        let is_bounded = |radius: &f64| *radius != f64::INFINITY;
+        SimulatedSettings {
+            sampling: self.sampling,
+            iterate: self.iterate,
+            alpha: self.alpha,
+            eta: self.eta,
+            delta: self.delta,
+            lambda: self.lambda,
+            decay: self.decay,
+            radius_theta: radius_theta.filter(is_bounded),
+            radius_y: self.radius_y.or(radius_theta).filter(is_bounded),
+            budget: self.budget,
+            seed: self.seed,
+        }
     }
 
     fn get_question(&self) -> Result<Question, Error> {
@@ -259,19 +242,15 @@ impl BoundOptions {
                 value,
                 expected: "a whole number from 1",
             })?,
-            [(_, Some(measure), error)] if error > 0.0 && error.is_finite() => {
+            [(_, Some(measure), error)] => {
+                check_target(error)?;
                 Question::Target(Target { measure, error })
             }
-            [(_, _, value)] => Err(Reason::OutOfRange {
-                name: "the target",
-                value,
-                expected: "finite and above 0",
-            })?,
             [(first, ..), (second, ..), ..] => Err(RequestError::Conflict { first, second })?,
         })
     }
 
-    /// The limits and the radius, which must be given exactly if there is no model.
+    /// The limits and the radius, which must be given if there is no model. With one, the limits must not be.
     fn get_limits(&self, has_model: bool) -> Result<Option<(Limits, f64)>, RequestError> {
         let fields = [
             ("features", self.features.map(|count| count as f64)),
@@ -284,7 +263,8 @@ impl BoundOptions {
         if has_model {
             let given = fields
                 .into_iter()
-                .chain([("nu", self.nu)])
+                .filter(|&(name, _)| name != "radius")
+                .chain([("nu", self.nu), ("rho_error", self.rho_error)])
                 .find(|(_, value)| value.is_some());
             return given.map_or(Ok(None), |(second, _)| {
                 Err(RequestError::Conflict {
@@ -312,42 +292,106 @@ impl BoundOptions {
         &self,
         model: Option<&Model>,
         limits: Option<(Limits, f64)>,
-        method: Method,
+        settings: SimulatedSettings,
     ) -> Result<SaddlePointFamilies, Error> {
+        let method = self.find_method(settings).map_err(Reason::from)?;
         let Some((limits, radius)) = limits else {
-            let analysis = Analysis::new(model.ok_or(Reason::Fails(Assumption::KnownModel))?)?;
+            let model = require_model(model)?;
+            let analysis = Analysis::new(model)?;
+            let published = match model.estimated {
+                Some(_) => Err(NO_PUBLISHED_RATIO_BOUND),
+                None => Ok(analysis.published(method, self.delta)),
+            };
             return Ok(SaddlePointFamilies {
                 sound: analysis.sound(method, self.delta),
-                published: analysis.published(method, self.delta),
+                published,
             });
         };
         let mut sound = Sound::from_limits(method, &limits, radius, self.delta)?;
+        let mut published = Ok(Published::from_limits(method, &limits, radius, self.delta)?);
         if let Some(nu) = self.nu {
             sound.geometry.nu = Ok(limits.check_nu(nu)?);
         }
-        Ok(SaddlePointFamilies {
-            sound,
-            published: Published::from_limits(method, &limits, radius, self.delta)?,
-        })
+        if let Some(epsilon) = self.rho_error.filter(|&epsilon| epsilon != 0.0) {
+            sound.ratio_error = RatioError::from_limits(&limits, epsilon)?;
+            published = Err(NO_PUBLISHED_RATIO_BOUND);
+        }
+        Ok(SaddlePointFamilies { sound, published })
+    }
+
+    /// The method whose `sound` and `published` bounds apply, or why none do.
+    fn find_method(&self, settings: SimulatedSettings) -> Result<Method, Assumption> {
+        check_plain_options(settings.create_options(1.0)).map_err(
+            |assumption| match assumption {
+                Assumption::NoProjection => Assumption::DesignedRadii,
+                other => other,
+            },
+        )?;
+        settings
+            .to_moment_settings(&self.algorithm)
+            .find_method(self.algorithm)
+    }
+
+    fn answer_by_simulation(
+        &self,
+        model: Option<&Model>,
+        settings: SimulatedSettings,
+        question: Question,
+        progress: &dyn Progress,
+    ) -> Result<SimulatedGuarantee, Error> {
+        let simulated = Simulated::from_builtin(require_model(model)?, self.algorithm, settings)?;
+        match question {
+            Question::Steps(steps) => simulated.guarantee(steps as u64, progress),
+            Question::Target(Target { measure, error }) => {
+                simulated.least_steps(measure, error, progress)
+            }
+        }
+    }
+
+    fn answer_with_moments(
+        &self,
+        model: Option<&Model>,
+        settings: SimulatedSettings,
+        question: Question,
+        progress: &dyn Progress,
+    ) -> Result<MomentGuarantee, Error> {
+        let model = require_model(model)?;
+        check_plain_options(settings.create_options(1.0)).map_err(Reason::from)?;
+        let mut moment = Moment::new(
+            model,
+            self.algorithm,
+            settings.to_moment_settings(&self.algorithm),
+        )?;
+        match question {
+            Question::Steps(steps) => moment.guarantee(steps as u64, progress),
+            Question::Target(Target { measure, error }) => {
+                moment.least_steps(measure, error, progress)
+            }
+        }
     }
 }
 
-fn answer_with_moments(
+fn require_model(model: Option<&Model>) -> Result<&Model, Reason> {
+    model.ok_or(Assumption::KnownModel.into())
+}
+
+/// The answer of a family that covers a projected learner. `bounds` comes with the method that it is for.
+fn report_family(
+    family: BoundFamily,
+    bounds: Result<(impl Family, Method), Reason>,
     model: Option<&Model>,
-    algorithm: Algorithm,
-    settings: MomentSettings,
     question: Question,
-    progress: &dyn Progress,
-) -> Result<MomentGuarantee, Error> {
-    let mut moment = Moment::new(
-        model.ok_or(Reason::Fails(Assumption::KnownModel))?,
-        algorithm,
-        settings,
-    )?;
-    match question {
-        Question::Steps(steps) => moment.guarantee(steps as u64, progress),
-        Question::Target(Target { measure, error }) => moment.least_steps(measure, error, progress),
-    }
+) -> FamilyReport {
+    let report = bounds.and_then(|(bounds, method)| {
+        let guarantee = match question {
+            Question::Steps(steps) => bounds.guarantee(steps),
+            Question::Target(Target { measure, error }) => bounds.least_steps(measure, error),
+        }?;
+        let start = model
+            .map(|model| model.errors(method, &guarantee.design, &model.create_initial_estimate()));
+        Ok(FamilyReport::from_guarantee(family, &guarantee, start))
+    });
+    report.unwrap_or_else(|reason| FamilyReport::from_reason(family, reason))
 }
 
 /// Theorem M grows like 1/√δ and Theorem S like a power of ln(1/δ), so S is the tighter below some δ.

@@ -1,10 +1,10 @@
 //! How a learner is run, and which families of bounds cover that.
 
 use gtd_bounds::{Assumption, Method, Reason};
-use gtd_core::Algorithm;
+use gtd_core::{Algorithm, Options};
 use serde::{Deserialize, Serialize};
 
-use crate::Sampling;
+use crate::{Sampling, limits};
 
 /// The default probability with which a bound may fail.
 pub const DEFAULT_DELTA: f64 = 0.05;
@@ -97,5 +97,46 @@ impl MomentSettings {
             }
             _ => Ok(method),
         }
+    }
+}
+
+/// The first option of a learner that the proven bounds do not cover, unless it is a family's own design.
+pub(super) fn check_plain_options(options: Options) -> Result<(), Assumption> {
+    if options != options.lambda(0.0) {
+        Err(Assumption::NoTraces)
+    } else if options.get_constant_step_sizes().is_none() {
+        Err(Assumption::ConstantStepSizes)
+    } else if options != options.projected(f64::INFINITY, f64::INFINITY) {
+        Err(Assumption::NoProjection)
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn check_step_count(steps: u64) -> Result<(), Reason> {
+    let name = "the number of samples";
+    let maximum = limits::STEPS.maximum;
+    if steps == 0 {
+        Err(Reason::OutOfRange {
+            name,
+            value: 0.0,
+            expected: "at least 1",
+        })
+    } else if steps > maximum {
+        Err(Reason::TooMuchWork { name, maximum })
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn check_target(target: f64) -> Result<(), Reason> {
+    if target > 0.0 && target.is_finite() {
+        Ok(())
+    } else {
+        Err(Reason::OutOfRange {
+            name: "the target",
+            value: target,
+            expected: "finite and above 0",
+        })
     }
 }

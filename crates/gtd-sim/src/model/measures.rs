@@ -4,10 +4,13 @@ use gtd_bounds::{Design, Measure, Method};
 use serde::{Deserialize, Serialize};
 
 use super::definition::Model;
-use crate::linear::{Eigenpairs, Matrix, compute_norm, dot, subtract_vectors};
+use crate::linear::{Eigenpairs, Matrix, compute_max_norm, compute_norm, dot, subtract_vectors};
 
 /// Computed eigenvalues of C below this fraction of the largest are rounding error.
 const EIGENVALUE_TOLERANCE: f64 = 1e-14;
+
+/// The allowance for rounding error in a difference of two sums, as a fraction of either.
+const CANCELLATION_TOLERANCE: f64 = 1e-10;
 
 /// The output of a run: θ̄ and ȳ.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,12 +56,7 @@ impl Model {
     /// # Panics
     /// If `theta` does not have one weight for each feature.
     pub fn compute_errors_without_gap(&self, theta: &[f64]) -> Errors {
-        Errors([
-            f64::NAN,
-            compute_norm(&self.compute_residual(theta)),
-            self.rmspbe(theta),
-            self.value_error(theta),
-        ])
+        Errors(Measure::ALL.map(|measure| self.compute_error(measure, theta)))
     }
 
     /// The estimate before any learning: (θ₁, 0).
@@ -96,6 +94,36 @@ impl Model {
     /// ‖V − Φθ*‖_ξ, if there is a fixed point.
     pub fn fixed_point_error(&self) -> Option<f64> {
         self.theta_star().map(|theta| self.value_error(theta))
+    }
+
+    /// One error of `theta`. The gap is NaN.
+    pub(crate) fn compute_error(&self, measure: Measure, theta: &[f64]) -> f64 {
+        match measure {
+            Measure::Gap => f64::NAN,
+            Measure::Residual => compute_norm(&self.compute_residual(theta)),
+            Measure::Rmspbe => self.rmspbe(theta),
+            Measure::ValueError => self.value_error(theta),
+        }
+    }
+
+    /// A lower bound on `measure` over ‖θ‖ ≤ `radius`, which is its minimum there but for rounding error.
+    pub(crate) fn compute_least_error(&self, measure: Measure, radius: f64) -> Option<f64> {
+        let AffineMeasure {
+            matrix,
+            offset,
+            floor,
+        } = self.build_affine_measure(measure)?;
+        let Eigenpairs { values, vectors } = Eigenpairs::new(&matrix.multiply_transpose(&matrix))?;
+        let min_value = EIGENVALUE_TOLERANCE * compute_max_norm(&values);
+        let components = vectors.apply_transpose(&matrix.apply_transpose(&offset));
+        let axes: Vec<_> = components
+            .into_iter()
+            .zip(values.iter().map(|value| value.max(min_value)))
+            .collect();
+        // ‖Gθ − g‖² = ‖g‖² − 2(⟨Gᵀg, θ⟩ − ½θᵀGᵀGθ).
+        let squared_error = (1.0 - CANCELLATION_TOLERANCE) * dot(&offset, &offset)
+            - 2.0 * maximize_over_ball(&axes, radius);
+        Some(squared_error.max(0.0).sqrt().hypot(floor))
     }
 
     /// The affine form of `measure`. The gap has none.

@@ -11,6 +11,7 @@ mod fixed_point;
 mod measures;
 pub(crate) mod moments;
 mod ratio_error;
+mod trace_law;
 mod value;
 mod warning;
 
@@ -21,4 +22,5 @@ pub(crate) use expectation::{Combination, Weighted};
 pub(crate) use measures::AffineMeasure;
 pub use measures::{Errors, Estimate};
 pub use ratio_error::EstimatedRatios;
+pub(crate) use trace_law::TraceLaw;
 pub use warning::Warning;

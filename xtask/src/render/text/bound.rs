@@ -5,119 +5,153 @@ use gtd_sim::bounds::{BoundReport, FamilyReport, Iterate, MomentSettings};
 use gtd_sim::verify::{Verdict, VerifyOptions};
 use gtd_sim::{BoundFamily, Sampling, limits};
 
+use super::compare::format_decay;
 use crate::render::format::{
     MISSING, format_3_digits, format_6_digits, format_count, format_exact, format_name,
     format_percent, wrap_paragraph,
 };
 use crate::render::table::Table;
 
-fn list_families(report: &BoundReport) -> [&FamilyReport; 3] {
-    [&report.moment, &report.sound, &report.published]
+fn list_families(report: &BoundReport) -> [&FamilyReport; 4] {
+    [
+        &report.simulated,
+        &report.moment,
+        &report.sound,
+        &report.published,
+    ]
 }
 
-/// The question, and the recommended family's answer in words.
+/// The question and the recommended plan in words, and after a simulated plan the best proven one.
 pub fn describe_plan(report: &BoundReport) -> Vec<String> {
-    let problem = report
-        .problem
-        .as_ref()
-        .map(|name| format!(" on {name}"))
-        .unwrap_or_default();
-    let target = report
-        .target
-        .map(|t| format!(", for {} ≤ {}", t.measure.get_name(), t.error))
-        .unwrap_or_default();
-    let title = format!(
-        "{}{problem}{target}, with probability at least {}",
-        report.algorithm,
+    let mut title = report.algorithm.clone();
+    if report.lambda > 0.0 {
+        title += &format!(" with λ = {}", report.lambda);
+    }
+    if let Some(name) = &report.problem {
+        title += &format!(" on {name}");
+    }
+    if let Some(target) = report.target {
+        title += &format!(", for {} ≤ {}", target.measure.get_name(), target.error);
+    }
+    title += &format!(
+        ", with probability at least {}",
         format_percent(1.0 - report.delta)
     );
-    let plan = report.get_recommended().and_then(|plan| {
-        let (steps, alpha_theta, alpha_y) =
-            (format_count(plan.steps?), plan.alpha_theta?, plan.alpha_y?);
-        let samples = if report.sampling == Sampling::Iid {
-            "independent samples"
-        } else {
-            "steps of one trajectory"
-        };
-        let design = match plan.family {
-            BoundFamily::Moment if alpha_y == alpha_theta => {
-                format!("step size {} and no projection", format_exact(alpha_theta))
-            }
-            BoundFamily::Moment => format!(
-                "step sizes {} for θ and {} for y, and no projection",
-                format_exact(alpha_theta),
-                format_exact(alpha_y)
-            ),
-            _ => "the step sizes and radii of the sound column".to_owned(),
-        };
-        let output = if report.iterate == Iterate::Average {
-            "the average of the iterates"
-        } else {
-            "the last iterate"
-        };
-        let measure = report
-            .target
-            .map_or(Measure::Rmspbe, |target| target.measure);
-        let format_bound = |bound: f64| {
-            report
-                .target
-                .map_or_else(|| format_6_digits(bound), |target| target.error.to_string())
-        };
-        let bound = plan.get_measure(measure).bound.map(|bound| {
-            format!(
-                " Its {} is then at most {}.",
-                measure.get_name().replace('_', " "),
-                format_bound(bound)
-            )
-        });
-        Some(format!(
-            "Plan: run {steps} {samples} with {design}, and use {output}.{}",
-            bound.unwrap_or_default()
-        ))
-    });
-    [title].into_iter().chain(plan).collect()
+
+    let mut paragraphs = vec![title];
+    let proven = report
+        .get_best_proven()
+        .filter(|proven| Some(proven.family) != report.recommended);
+    for (label, plan) in [("Plan", report.get_recommended()), ("Proven plan", proven)] {
+        let description = plan.and_then(|plan| describe_family_plan(report, plan));
+        paragraphs.extend(description.map(|description| format!("{label}: {description}")));
+    }
+    paragraphs
 }
 
-/// Each family's design and bounds, side by side.
-pub fn build_family_table(report: &BoundReport) -> Table {
-    let mut table = Table::new(
-        &["", "moment", "", "exact rms", "sound", "", "published", ""],
-        "lrlrrlrl",
-    );
-    type FormatField = fn(&FamilyReport) -> String;
-    let design_rows: [(&str, FormatField); 5] = [
-        ("steps", |family| {
-            family.steps.map_or(MISSING.into(), format_count)
-        }),
-        ("alpha_theta", |family| format_6_digits(family.alpha_theta)),
-        ("alpha_y", |family| format_6_digits(family.alpha_y)),
-        ("radius_theta", |family| {
-            format_6_digits(family.radius_theta)
-        }),
-        ("radius_y", |family| format_6_digits(family.radius_y)),
-    ];
-    for (name, format_field) in design_rows {
-        let [moment, sound, published] = list_families(report).map(format_field);
-        table.push([&name, &moment, &"", &"", &sound, &"", &published, &""]);
+/// How to run `plan`, its bound, and the kind of its guarantee.
+fn describe_family_plan(report: &BoundReport, plan: &FamilyReport) -> Option<String> {
+    let steps = format_count(plan.steps?);
+    let samples = match report.sampling {
+        Sampling::Iid => "independent samples",
+        Sampling::Trajectory => "steps of one trajectory",
+    };
+    let design = describe_design(report, plan)?;
+    let output = match (report.iterate, report.decay) {
+        (Iterate::Average, None) => "the average of the iterates",
+        (Iterate::Average, Some(_)) => "the average of the iterates, weighted by their step sizes",
+        (Iterate::Last, _) => "the last iterate",
+    };
+    let mut text = format!("run {steps} {samples} with {design}, and use {output}.");
+    if let Ok(bound) = plan.get_measure(report.measure).bound {
+        let measure = report.measure.get_name().replace('_', " ");
+        let bound = report
+            .target
+            .map_or_else(|| format_6_digits(bound), |target| target.error.to_string());
+        text += &format!(" Its {measure} is then at most {bound}.");
     }
-    for measure in Measure::ALL {
-        let measures = list_families(report).map(|family| family.get_measure(measure));
-        let [moment, sound, published] =
-            measures.map(|measure| format_6_digits(measure.bound.ok()));
-        let marks = measures.map(|measure| {
-            if measure.informative == Some(false) {
-                "vacuous"
-            } else {
-                ""
-            }
-        });
-        let (name, rms) = (
-            format!("{} ≤", measure.get_name()),
-            format_3_digits(measures[0].predicted_rms),
+    text += &match (plan.runs, plan.confidence) {
+        (Some(runs), Some(confidence)) => format!(
+            " This is certified by {} simulated runs, with {} confidence.",
+            format_count(runs as f64),
+            format_percent(confidence)
+        ),
+        _ => format!(" This is proven by the {} bound.", plan.family.get_name()),
+    };
+    Some(text)
+}
+
+/// The step sizes and the projection of `plan`.
+fn describe_design(report: &BoundReport, plan: &FamilyReport) -> Option<String> {
+    if plan.family == BoundFamily::Sound {
+        return Some("the step sizes and radii of the sound column".to_owned());
+    }
+    let alpha_theta = format_exact(plan.alpha_theta?);
+    let alpha_y = format_exact(plan.alpha_y?);
+    let divisor = report
+        .decay
+        .map(|decay| format!(" / {}", format_decay(decay)))
+        .unwrap_or_default();
+    let step_sizes = if alpha_y == alpha_theta {
+        format!("step size {alpha_theta}{divisor}")
+    } else {
+        format!("step sizes {alpha_theta}{divisor} for θ and {alpha_y}{divisor} for y,")
+    };
+    let projection = match (plan.radius_theta, plan.radius_y) {
+        (None, None) => "no projection".to_owned(),
+        (Some(theta), None) => format!("θ projected on radius {theta}"),
+        (None, Some(y)) => format!("y projected on radius {y}"),
+        (Some(theta), Some(y)) => format!("θ and y projected on radii {theta} and {y}"),
+    };
+    Some(format!("{step_sizes} and {projection}"))
+}
+
+/// The design and the bounds of each family that answers, side by side.
+pub fn build_family_table(report: &BoundReport) -> Table {
+    let mut table = Table::new(&[""], "l");
+    let design_names = [
+        "steps",
+        "alpha_theta",
+        "alpha_y",
+        "radius_theta",
+        "radius_y",
+    ]
+    .map(String::from);
+    let bound_names = Measure::ALL.map(|measure| format!("{} ≤", measure.get_name()));
+    table.rows = design_names
+        .into_iter()
+        .chain(bound_names)
+        .map(|name| vec![name])
+        .collect();
+    for family in list_families(report)
+        .into_iter()
+        .filter(|family| family.reason.is_none())
+    {
+        let measures = Measure::ALL.map(|measure| family.get_measure(measure));
+        let design = [
+            family.steps.map_or(MISSING.into(), format_count),
+            format_6_digits(family.alpha_theta),
+            format_6_digits(family.alpha_y),
+            format_6_digits(family.radius_theta),
+            format_6_digits(family.radius_y),
+        ];
+        let blank_design = design.each_ref().map(|_| String::new());
+        let bounds = measures.map(|measure| format_6_digits(measure.bound.ok()));
+        table.push_column(
+            family.family.get_name(),
+            'r',
+            design.into_iter().chain(bounds),
         );
-        table.push([
-            &name, &moment, &marks[0], &rms, &sound, &marks[1], &published, &marks[2],
-        ]);
+        let is_vacuous = measures.map(|measure| measure.informative == Some(false));
+        if is_vacuous.contains(&true) {
+            let marks =
+                is_vacuous.map(|is_vacuous| if is_vacuous { "vacuous" } else { "" }.to_owned());
+            table.push_column("", 'l', blank_design.iter().cloned().chain(marks));
+        }
+        if family.family == BoundFamily::Moment {
+            let rms = measures.map(|measure| format_3_digits(measure.predicted_rms));
+            table.push_column("exact rms", 'r', blank_design.into_iter().chain(rms));
+        }
     }
     table
 }
@@ -128,10 +162,9 @@ pub fn list_notes(report: &BoundReport) -> Vec<String> {
     notes.extend(report.crossover_delta.map(|delta| {
         format!("The sound bound is the better choice if δ is {delta:e} or less, or if you have no model.")
     }));
-    if report.recommended == Some(BoundFamily::Sound) && report.moment.reason.is_none() {
-        notes.push(
-            "The sound bound is the better choice here: the moment bound grows like 1/√δ.".into(),
-        );
+    let best_proven = report.get_best_proven().map(|proven| proven.family);
+    if best_proven == Some(BoundFamily::Sound) && report.moment.reason.is_none() {
+        notes.push("The sound bound beats the moment bound here, which grows like 1/√δ.".into());
     }
     for family in list_families(report) {
         let name = family.family.get_name();
@@ -149,14 +182,20 @@ pub fn list_notes(report: &BoundReport) -> Vec<String> {
             None => {}
         }
     }
+    if report.simulated.reason.is_none() {
+        notes.push(
+            "The simulated bounds are certified by simulation, and not proven. They assume this model and its θ₁, and \
+             y₁ = 0. Each holds on its own.".into(),
+        );
+    }
     if report.moment.reason.is_none() {
         notes.push(
-            "The moment bounds assume this model and its θ₁, y₁ = 0 and no traces. Each holds on its own.".into(),
+            "The moment bounds are proven. They assume this model and its θ₁, y₁ = 0 and no traces. Each holds on its own.".into(),
         );
     }
     if report.sound.reason.is_none() {
         notes.push(format!(
-            "The sound bounds hold together, and assume {}.",
+            "The sound bounds are proven. They hold together, and assume {}.",
             report.assumes.join("; ")
         ));
     }
@@ -168,9 +207,9 @@ pub fn list_notes(report: &BoundReport) -> Vec<String> {
     notes
 }
 
-/// The `verify` command that runs the recommended plan on the problem named `source`, if it is short enough to run.
+/// The `verify` command that runs the best proven plan on the problem named `source`, if it is short enough to run.
 pub fn format_trial_command(report: &BoundReport, source: &str) -> Option<String> {
-    let (plan, defaults) = (report.get_recommended()?, MomentSettings::default());
+    let (plan, defaults) = (report.get_best_proven()?, MomentSettings::default());
     let steps = plan
         .steps
         .filter(|&steps| steps <= limits::STEPS.maximum as f64)?;
@@ -215,7 +254,34 @@ pub fn format_trial_command(report: &BoundReport, source: &str) -> Option<String
     Some(command)
 }
 
-/// The plan, the table and the notes. With `source`, the problem as the user named it, also the command to try the plan.
+/// The `compare` command that shows the mean errors of the simulated plan on the problem named `source`.
+fn format_sweep_command(report: &BoundReport, source: &str) -> Option<String> {
+    let plan = &report.simulated;
+    let steps = plan.steps?;
+    let alpha = plan.alpha_theta?;
+    let mut flags = vec![
+        format!("--algorithm {}", report.algorithm),
+        format!("--alpha {}", format_exact(alpha)),
+        format!("--steps {steps}"),
+        format!("--sampling {}", format_name(&report.sampling)),
+    ];
+    let eta = plan.alpha_y? / alpha;
+    flags.extend((eta != 1.0).then(|| format!("--eta {}", format_exact(eta))));
+    flags.extend((report.lambda > 0.0).then(|| format!("--lambda {}", report.lambda)));
+    flags.extend(report.decay.map(|decay| format!("--decay {decay}")));
+    flags.extend(plan.radius_theta.map(|radius| format!("--radius {radius}")));
+    if plan.radius_y != plan.radius_theta {
+        flags.push(format!(
+            "--radius-y {}",
+            plan.radius_y.unwrap_or(f64::INFINITY)
+        ));
+    }
+    flags.extend((report.iterate == Iterate::Average).then(|| "--average".to_owned()));
+    let source = shlex::try_quote(source).ok()?;
+    Some(format!("gtd compare {source} {}", flags.join(" ")))
+}
+
+/// The plan, the table and the notes. With `source`, the problem as the user named it, also commands to try them.
 pub fn render_bounds(report: &BoundReport, source: Option<&str>) -> String {
     let wrap_all = |paragraphs: Vec<String>| {
         paragraphs
@@ -223,10 +289,13 @@ pub fn render_bounds(report: &BoundReport, source: Option<&str>) -> String {
             .map(|text| wrap_paragraph(text))
             .collect::<String>()
     };
-    let command = source.and_then(|source| format_trial_command(report, source));
-    let command = command
-        .map(|command| format!("To try it:\n  {command}\n"))
-        .unwrap_or_default();
+    let mut commands = String::new();
+    if let Some(command) = source.and_then(|source| format_trial_command(report, source)) {
+        commands += &format!("To check the proven plan:\n  {command}\n");
+    }
+    if let Some(command) = source.and_then(|source| format_sweep_command(report, source)) {
+        commands += &format!("To see the mean errors of the simulated plan:\n  {command}\n");
+    }
     let table = if list_families(report)
         .iter()
         .any(|family| family.reason.is_none())
@@ -236,7 +305,7 @@ pub fn render_bounds(report: &BoundReport, source: Option<&str>) -> String {
         String::new()
     };
     format!(
-        "{}{command}\n{table}{}",
+        "{}{commands}\n{table}{}",
         wrap_all(describe_plan(report)),
         wrap_all(list_notes(report))
     )

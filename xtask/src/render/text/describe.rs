@@ -49,15 +49,6 @@ fn build_ratio_table(ratios: &EstimatedRatios) -> Table {
     table
 }
 
-/// Appends a right-aligned column with the first entries of `values`.
-fn append_column(table: &mut Table, name: &str, values: &[f64]) {
-    table.header.push(name.to_owned());
-    table.alignments.push('r');
-    for (row, &value) in table.rows.iter_mut().zip(values) {
-        row.push(format_6_digits(value));
-    }
-}
-
 /// The summary, and the first states and features.
 pub fn render_description(description: &Description) -> String {
     let Description {
@@ -96,8 +87,12 @@ pub fn render_description(description: &Description) -> String {
         let heading = "Learners get estimated_rho, so without traces or emphasis they converge to θ̂ and not to θ*.";
         ratio_section = format!("{heading}\n{}\n", build_ratio_table(ratios));
         if let (Some(values), Some(theta)) = (&ratios.fixed_point_value, &ratios.theta) {
-            append_column(&mut states, "learners' Φθ̂", values);
-            append_column(&mut features, "θ̂", theta);
+            states.push_column(
+                "learners' Φθ̂",
+                'r',
+                values.iter().copied().map(format_6_digits),
+            );
+            features.push_column("θ̂", 'r', theta.iter().copied().map(format_6_digits));
         }
     }
     let notes: String = reasons
