@@ -12,17 +12,22 @@ use super::settings::{
 };
 use crate::execution::progress::check_cancellation;
 use crate::model::moments::{
-    Accuracy, AffineRule, MEASURES, MomentCurve, MomentSystem, Prediction,
+    Accuracy, AffineRule, MEASURES, MomentCurve, MomentSystem, Prediction, compute_count_spacing,
 };
 use crate::{Error, Model, Progress, Sampling, limits};
 
 /// The search for a stable step size tries these many halvings of its first guess, and at most this many doublings.
-const STABILITY_OFFSETS: [i32; 7] = [0, 1, 2, 4, 8, 16, 24];
+///
+/// Growth that is of second order in the step size is within the stability test's tolerance at the last one, whatever
+/// the scale of the features. So a learner that is unstable there is unstable in the mean.
+const STABILITY_OFFSETS: [i32; 8] = [0, 1, 2, 4, 8, 16, 24, 32];
 const MAX_DOUBLINGS: i32 = 12;
 /// The step size is sought within this many halvings of the largest stable one.
 const MAX_HALVINGS: i32 = 40;
 /// The descent looks this many halvings ahead before it accepts a vacuous bound.
-const WIDE_RADIUS: i32 = 4;
+const MAX_SEARCH_RADIUS: i32 = 4;
+/// Step sizes this many halvings below the largest stable one are too small to resonate with a chain.
+const MAX_RESONANT_HALVINGS: i32 = 16;
 /// The sample count at which planning starts.
 const INITIAL_STEP_COUNT: u64 = 200_000;
 
@@ -73,6 +78,16 @@ impl MomentGuarantee {
     }
 }
 
+/// The bound that a step size is chosen for.
+#[derive(Clone, Copy)]
+struct Query {
+    /// Of the measure.
+    index: usize,
+    step_count: u64,
+    /// Whether nearby step counts follow, so that the powers of the best step sizes are worth their memory.
+    is_repeated: bool,
+}
+
 /// The `moment` bounds of one rule on one model.
 ///
 /// Where there is no bound, a method returns [`Error::Bound`] with the [`Reason`]. It keeps what it has computed, so
@@ -82,7 +97,9 @@ pub struct Moment {
     settings: MomentSettings,
     /// Each measure at θ₁.
     initial_errors: [f64; 3],
-    fixed_point_error: Option<f64>,
+    /// Each measure at the learner's fixed point, if it has one.
+    fixed_point_errors: Option<[f64; 3]>,
+    has_estimated_ratios: bool,
     /// The curve at key k has the step size 2^k, or the caller's own at key 0.
     curves: BTreeMap<i32, MomentCurve>,
     exponents: Option<RangeInclusive<i32>>,
@@ -145,16 +162,14 @@ impl Moment {
             settings.sampling,
             settings.iterate == Iterate::Average,
         )?;
-        let errors = model.compute_errors_without_gap(&model.problem().initial_theta());
-        let (initial_errors, fixed_point_error) = (
-            MEASURES.map(|measure| errors[measure]),
-            model.fixed_point_error(),
-        );
+        let compute_errors =
+            |theta: &[f64]| MEASURES.map(|measure| model.compute_error(measure, theta));
         Ok(Self {
             system,
             settings,
-            initial_errors,
-            fixed_point_error,
+            initial_errors: compute_errors(&model.problem().initial_theta()),
+            fixed_point_errors: model.get_learner_model().theta_star().map(compute_errors),
+            has_estimated_ratios: model.estimated.is_some(),
             curves: BTreeMap::new(),
             exponents: None,
         })
@@ -167,8 +182,15 @@ impl Moment {
         progress: &dyn Progress,
     ) -> Result<MomentGuarantee, Error> {
         check_step_count(steps)?;
-        let (exponent, _) =
-            self.choose_exponent(find_index(Measure::Rmspbe)?, steps, None, progress)?;
+        let (exponent, _) = self.choose_exponent(
+            Query {
+                index: find_index(Measure::Rmspbe)?,
+                step_count: steps,
+                is_repeated: false,
+            },
+            None,
+            progress,
+        )?;
         self.certify(
             exponent,
             steps,
@@ -193,21 +215,31 @@ impl Moment {
             }
             error => error,
         })?;
-        let floor = self
-            .fixed_point_error
-            .filter(|&floor| measure == Measure::ValueError && target <= floor);
-        if let Some(floor) = floor.filter(|_| target < initial_error) {
-            Err(Reason::BelowFloor { target, floor })?;
+        let floor = self.fixed_point_errors.map(|errors| errors[index]);
+        if let Some(floor) = floor.filter(|&floor| target <= floor && target < initial_error) {
+            if self.has_estimated_ratios {
+                Err(Reason::BelowFixedPoint { target, floor })?;
+            } else if measure == Measure::ValueError {
+                Err(Reason::BelowFloor { target, floor })?;
+            }
         }
 
         let (mut start, mut best_exponents) = (None, BTreeMap::new());
         let guess = if initial_error < target {
             1
         } else {
-            INITIAL_STEP_COUNT
+            self.guess_step_count(index, target, progress)?
         };
-        let step_count = find_least_count(target, guess, guess / 3, &mut |step_count| {
-            let (exponent, bound) = self.choose_exponent(index, step_count, start, progress)?;
+        let step_count = find_least_count(target, guess, guess / 8, &mut |step_count| {
+            let (exponent, bound) = self.choose_exponent(
+                Query {
+                    index,
+                    step_count,
+                    is_repeated: true,
+                },
+                start,
+                progress,
+            )?;
             // Where nothing is learned yet, the best step size says nothing about other sample counts.
             start = (bound < 0.9 * initial_error).then_some(exponent);
             best_exponents.insert(step_count, exponent);
@@ -225,6 +257,46 @@ impl Moment {
             )
         })?;
         self.certify(exponent, step_count, accuracy, progress)
+    }
+
+    /// A sample count near the least for `target`, from one large step size, so that the others are not tried far from it.
+    fn guess_step_count(
+        &mut self,
+        index: usize,
+        target: f64,
+        progress: &dyn Progress,
+    ) -> Result<u64, Error> {
+        let exponents = self.find_exponents(progress)?;
+        let exponent = (exponents.end() - 1).max(*exponents.start());
+        let mut guess = INITIAL_STEP_COUNT;
+        let mut step_count = guess;
+        let mut previous_bound = f64::INFINITY;
+        loop {
+            let mut bounds = BTreeMap::new();
+            self.estimate_bounds(
+                Query {
+                    index,
+                    step_count,
+                    is_repeated: true,
+                },
+                exponent..=exponent,
+                &mut bounds,
+                progress,
+            )?;
+            let bound = bounds[&exponent];
+            // A bound that levels off needs a smaller step size, and not more samples.
+            if bound >= 0.8 * previous_bound {
+                return Ok(guess);
+            }
+            guess = step_count;
+            if bound <= 1.5 * target {
+                return Ok(guess);
+            }
+            step_count = limits::STEPS
+                .maximum
+                .min(step_count * (bound / target).powi(2).min(16.0) as u64);
+            previous_bound = bound;
+        }
     }
 
     fn get_curve(&mut self, exponent: i32) -> (&MomentSystem, &mut MomentCurve) {
@@ -279,81 +351,107 @@ impl Moment {
         .into())
     }
 
-    /// The exponent that minimises the bound on measure `index`, and that bound.
+    /// Adds the bound at each of `exponents` that `bounds` lacks. It is infinite where there is none.
+    fn estimate_bounds(
+        &mut self,
+        query: Query,
+        exponents: RangeInclusive<i32>,
+        bounds: &mut BTreeMap<i32, f64>,
+        progress: &dyn Progress,
+    ) -> Result<(), Error> {
+        for exponent in exponents.clone() {
+            self.get_curve(exponent);
+        }
+        let curves: Vec<_> = self
+            .curves
+            .range_mut(exponents)
+            .filter(|(exponent, _)| !bounds.contains_key(exponent))
+            .collect();
+        let results = curves.into_par_iter().map(|(&exponent, curve)| {
+            let bound = curve.estimate_bound(
+                &self.system,
+                query.step_count,
+                query.index,
+                self.settings.delta,
+                progress,
+            );
+            if !query.is_repeated {
+                curve.clear_powers();
+            }
+            Ok((
+                exponent,
+                Error::split_reason(bound)?.unwrap_or(f64::INFINITY),
+            ))
+        });
+        bounds.extend(results.collect::<Result<Vec<_>, Error>>()?);
+        Ok(())
+    }
+
+    /// The exponent that minimises the bound of `query`, and that bound.
     ///
     /// It descends from `start`, or from the largest stable step size, until no neighbour is better.
     fn choose_exponent(
         &mut self,
-        index: usize,
-        step_count: u64,
+        query: Query,
         start: Option<i32>,
         progress: &dyn Progress,
     ) -> Result<(i32, f64), Error> {
-        let (exponents, accuracy) = (
-            self.find_exponents(progress)?,
-            Accuracy::choose_for_search(&self.system),
-        );
-        let (mut best, mut bounds) = (start.unwrap_or(*exponents.end()), BTreeMap::new());
-        let initial_error = self.initial_errors[index];
-        let min_radius = if accuracy == Accuracy::Exact { 2 } else { 1 };
+        let (min_exponent, max_exponent) = self.find_exponents(progress)?.into_inner();
+        let initial_error = self.initial_errors[query.index];
+        // A step size too small to move θ leaves the bound at the initial error, as every smaller one does.
+        let is_at_initial_error = |bound: f64| (bound / initial_error - 1.0).abs() < 1e-4;
+        let min_radius = match Accuracy::choose_for_search(&self.system) {
+            Accuracy::Exact => 2,
+            Accuracy::Series => 1,
+        };
+        let mut best = start.unwrap_or(max_exponent);
+        let mut bounds = BTreeMap::new();
         let mut radius = min_radius;
         loop {
-            let window =
-                (best - radius).max(*exponents.start())..=(best + radius).min(*exponents.end());
-            let mut batch: Vec<_> = window
-                .clone()
-                .filter(|exponent| !bounds.contains_key(exponent))
-                .collect();
-            // An idle thread computes the series that the descent is likely to need next.
-            if let [lowest] = batch[..]
-                && lowest < best
-                && lowest > *exponents.start()
-                && accuracy == Accuracy::Series
-                && rayon::current_num_threads() > 1
-                && self.get_curve(lowest).1.lacks_series(step_count)
-            {
-                batch.push(lowest - 1);
-            }
-            batch
-                .iter()
-                .for_each(|&exponent| _ = self.get_curve(exponent));
-            let curves: Vec<_> = self
+            let window = (best - radius).max(min_exponent)..=(best + radius).min(max_exponent);
+            for (_, curve) in self
                 .curves
                 .iter_mut()
-                .filter(|(exponent, _)| batch.contains(exponent))
-                .collect();
-            let results = curves.into_par_iter().map(|(&exponent, curve)| {
-                let bound = Error::split_reason(curve.estimate_bound(
-                    &self.system,
-                    step_count,
-                    index,
-                    self.settings.delta,
-                    progress,
-                ))?;
-                Ok((exponent, bound.unwrap_or(f64::INFINITY)))
-            });
-            bounds.extend(results.collect::<Result<Vec<_>, Error>>()?);
-
+                .filter(|(exponent, _)| !window.contains(exponent))
+            {
+                curve.clear_powers();
+            }
+            self.estimate_bounds(query, window.clone(), &mut bounds, progress)?;
             let next = window
                 .clone()
                 .rev()
                 .min_by(|a, b| bounds[a].total_cmp(&bounds[b]))
                 .unwrap_or(best);
-            // A step size too small to move θ leaves the bound at the initial error, as every smaller one does.
-            let is_frozen = (bounds[&next] / initial_error - 1.0).abs() < 1e-4;
+            let bound = bounds[&next];
             // Resonance with a nearly periodic chain can put a spurious minimum or an unstable step size in the way.
-            let is_doubtful = bounds[&next] > initial_error
+            let needs_wider_search = (bound > initial_error
+                && next > max_exponent - MAX_RESONANT_HALVINGS)
                 || window
                     .into_iter()
                     .any(|exponent| bounds[&exponent].is_infinite());
-            if bounds[&next] < bounds[&best] && !is_frozen {
-                (best, radius) = (next, min_radius);
-            } else if is_doubtful && !is_frozen && radius < WIDE_RADIUS {
-                radius = WIDE_RADIUS;
-            } else if bounds[&next].is_finite() && !self.is_stable(next, progress)? {
+            if bound < bounds[&best] && !is_at_initial_error(bound) {
+                let is_descending = next < best;
+                best = next;
+                radius = min_radius;
+                // The noise falls like the square root of the step size, so a vacuous bound is far from the best.
+                if is_descending && bound > initial_error {
+                    let halvings = 2.0 * (bound / initial_error).log2();
+                    let stride = (halvings.min(MAX_HALVINGS.into()) as i32).max(MAX_SEARCH_RADIUS);
+                    let probe = (best - stride).max(min_exponent);
+                    self.estimate_bounds(query, probe..=probe, &mut bounds, progress)?;
+                    if bounds[&probe] < bound && !is_at_initial_error(bounds[&probe]) {
+                        best = probe;
+                    }
+                }
+            } else if needs_wider_search
+                && !is_at_initial_error(bound)
+                && radius < MAX_SEARCH_RADIUS
+            {
+                radius = MAX_SEARCH_RADIUS;
+            } else if bound.is_finite() && !self.is_stable(next, progress)? {
                 bounds.insert(next, f64::INFINITY);
             } else {
-                return Ok((next, bounds[&next]));
+                return Ok((next, bound));
             }
         }
     }
@@ -387,9 +485,7 @@ impl Moment {
         predictions
             .iter()
             .try_for_each(|prediction| prediction.compute_bound(delta).map(drop))?;
-        if Accuracy::choose_for_search(&self.system) == Accuracy::Series {
-            self.curves.values_mut().for_each(MomentCurve::clear_powers);
-        }
+        self.curves.values_mut().for_each(MomentCurve::clear_powers);
         Ok(MomentGuarantee {
             steps,
             alpha_theta,
@@ -402,7 +498,8 @@ impl Moment {
     }
 }
 
-/// The least count whose bound is at most `target`, if the bound decreases with the count.
+/// The least count whose bound is at most `target`, if the bound decreases with the count. Past 2²⁰ it is the least to
+/// six digits.
 ///
 /// From `guess` it extrapolates as if the bound fell like 1/√n, moving by at least `min_stride`, and then bisects.
 fn find_least_count(
@@ -412,8 +509,16 @@ fn find_least_count(
     compute_bound: &mut dyn FnMut(u64) -> Result<f64, Error>,
 ) -> Result<u64, Error> {
     let max_count = limits::STEPS.maximum;
+    let round_up = |count: u64| {
+        count
+            .next_multiple_of(compute_count_spacing(count))
+            .min(max_count)
+    };
+    let round_down = |count: u64| count - count % compute_count_spacing(count);
     // `lower` does not reach the target, and `upper` does.
-    let (mut lower, mut upper, mut count) = (0, None, guess);
+    let mut lower = 0;
+    let mut upper = None;
+    let mut count = guess;
     let mut min_ratio = min_stride.max(1) as f64 / guess as f64;
     loop {
         let bound = compute_bound(count)?;
@@ -423,21 +528,25 @@ fn find_least_count(
             lower = count
         }
         let ratio = (bound / target).powi(2);
+        let min_count = round_up(lower + 1);
         count = match upper {
-            Some(upper) if upper == lower + 1 => return Ok(upper),
-            Some(upper) if lower > 0 => {
-                ((lower as f64 * upper as f64).sqrt() as u64).clamp(lower + 1, upper - 1)
+            Some(upper) if upper <= min_count => return Ok(upper),
+            Some(upper) => {
+                let estimate = match lower {
+                    0 => upper as f64 * ratio.max(1.0 / 16.0).min(1.0 / (1.0 + min_ratio)),
+                    _ => (lower as f64 * upper as f64).sqrt(),
+                };
+                round_down((estimate as u64).clamp(min_count, upper - 1))
             }
-            Some(upper) => ((upper as f64 * ratio.max(1.0 / 16.0).min(1.0 / (1.0 + min_ratio)))
-                as u64)
-                .clamp(1, upper - 1),
             None if lower == max_count => Err(Reason::NotReached {
                 target,
                 max_steps: max_count as f64,
                 bound,
             })?,
-            None => ((lower as f64 * ratio.min(16.0).max(1.0 + min_ratio)) as u64)
-                .clamp(lower + 1, max_count),
+            None => {
+                let estimate = lower as f64 * ratio.min(16.0).max(1.0 + min_ratio);
+                round_up((estimate as u64).clamp(min_count, max_count))
+            }
         };
         min_ratio = (2.0 * min_ratio).min(15.0);
     }

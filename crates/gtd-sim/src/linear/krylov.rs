@@ -4,6 +4,9 @@ use faer::MatRef;
 
 use super::vector::{add_scaled, compute_norm, multiply_vector, subtract_vectors};
 
+/// One pass of Gram–Schmidt loses the reciprocal of this factor in orthogonality, at most.
+const MIN_SINGLE_PASS_FRACTION: f64 = 0.1;
+
 type Operator<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
 
 /// Solves Mx = b for one operator M and any number of related right-hand sides.
@@ -93,14 +96,20 @@ impl<'a> KrylovSolver<'a> {
         ))
     }
 
-    /// Orthogonalises `vector` against the images by two passes of Gram–Schmidt, and returns the components removed.
+    /// Orthogonalises `vector` against the images by Gram–Schmidt, and returns the components removed.
+    ///
+    /// A second pass is needed only if the first cancels most of the vector.
     fn remove_image_components(&self, vector: &mut [f64]) -> Vec<f64> {
         let images = view_columns(&self.images, vector.len());
         let mut total = vec![0.0; images.ncols()];
+        let initial_norm = compute_norm(vector);
         for _ in 0..2 {
             let components = multiply_vector(images.transpose(), vector);
             add_scaled(vector, -1.0, &multiply_vector(images, &components));
             add_scaled(&mut total, 1.0, &components);
+            if compute_norm(vector) > MIN_SINGLE_PASS_FRACTION * initial_norm {
+                break;
+            }
         }
         total
     }

@@ -93,20 +93,12 @@ impl BlockMatrix {
             .or_insert_with(|| Mat::zeros(self.block_size, self.block_size))
     }
 
-    /// Adds `scale × block + identity_scale × I` at `(row, column)`.
-    pub fn add_block(
-        &mut self,
-        row: usize,
-        column: usize,
-        scale: f64,
-        block: &Mat<f64>,
-        identity_scale: f64,
-    ) {
+    /// Adds `scale × block` at `(row, column)`.
+    pub fn add_block(&mut self, row: usize, column: usize, scale: f64, block: &Mat<f64>) {
         let sum = self.get_block_mut(row, column);
         for j in 0..block.ncols() {
             crate::linear::add_scaled(sum.col_as_slice_mut(j), scale, block.col_as_slice(j));
         }
-        self.add_identity(row, column, identity_scale);
     }
 
     pub fn add_identity(&mut self, row: usize, column: usize, scale: f64) {

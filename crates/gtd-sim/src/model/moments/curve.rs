@@ -7,8 +7,8 @@ use gtd_bounds::Reason;
 
 use super::doubling::Powers;
 use super::recursion::Recursion;
-use super::series::{Series, is_resolved, is_stable};
-use super::system::{MomentSystem, Prediction};
+use super::series::{Precision, Series, is_resolved, is_stable};
+use super::system::{MomentSystem, Prediction, RelativeErrors};
 use crate::{Error, Progress};
 
 /// The multiply-adds up to which doubling is used in a search, and for a final result.
@@ -18,7 +18,9 @@ const MAX_FINAL_DOUBLING_WORK: f64 = 2e10;
 const MAX_RELATIVE_ERROR: f64 = 1e-4;
 const MAX_ERROR_OF_INITIAL: f64 = 1e-7;
 /// In a search, a series is accepted if its error changes the bound by less than this fraction.
-const MAX_SEARCH_ERROR: f64 = 1e-3;
+const MAX_SEARCH_ERROR: f64 = 1e-2;
+/// Doubling applies at most about this many powers, and each rounds every moment once.
+const ROUNDING_COUNT: f64 = 64.0;
 
 /// How a curve is evaluated.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,8 +56,14 @@ pub(crate) struct MomentCurve {
     pub alpha_theta: f64,
     pub alpha_y: f64,
     is_stable: Option<bool>,
+    /// For the system, and for its `start_centered` form.
+    caches: [Cache; 2],
+}
+
+#[derive(Default)]
+struct Cache {
     powers: Powers,
-    series: BTreeMap<Option<u32>, Series>,
+    series: BTreeMap<(Precision, Option<u32>), Series>,
 }
 
 impl MomentCurve {
@@ -64,8 +72,7 @@ impl MomentCurve {
             alpha_theta,
             alpha_y,
             is_stable: None,
-            powers: Powers::default(),
-            series: BTreeMap::new(),
+            caches: Default::default(),
         }
     }
 
@@ -79,26 +86,30 @@ impl MomentCurve {
 
     /// Whether the step sizes are mean-square stable.
     pub fn is_stable(&mut self, system: &MomentSystem) -> bool {
-        let (recursion, eta) = (
-            self.create_recursion(system),
-            self.alpha_y / self.alpha_theta,
-        );
-        *self.is_stable.get_or_insert_with(|| {
-            is_stable(
-                recursion,
-                self.alpha_theta * system.estimate_update_norm(eta),
-            )
-        })
-    }
-
-    /// Whether [`predict_errors`](Self::predict_errors) would have to compute a new series.
-    pub fn lacks_series(&self, step_count: u64) -> bool {
-        !self.series.contains_key(&Series::get_level(step_count))
+        let recursion = self.create_recursion(system);
+        *self.is_stable.get_or_insert_with(|| is_stable(recursion))
     }
 
     /// Frees the powers, which can be large.
     pub fn clear_powers(&mut self) {
-        self.powers = Powers::default();
+        for cache in &mut self.caches {
+            cache.powers = Powers::default();
+        }
+    }
+
+    /// The recursion in which the moments after `step_count` steps cancel least, and its cache.
+    fn select_recursion<'a>(
+        &mut self,
+        system: &'a MomentSystem,
+        step_count: u64,
+    ) -> (Recursion<'a>, &mut Cache) {
+        let recursion = self.create_recursion(system);
+        match &system.start_centered {
+            Some(system) if step_count as f64 * recursion.estimate_update_norm() <= 1.0 => {
+                (self.create_recursion(system), &mut self.caches[1])
+            }
+            _ => (recursion, &mut self.caches[0]),
+        }
     }
 
     /// The moments of each of [`MEASURES`](super::system::MEASURES) after `step_count` steps, which is at least 1.
@@ -109,23 +120,53 @@ impl MomentCurve {
         accuracy: Accuracy,
         progress: &dyn Progress,
     ) -> Result<[Prediction; 3], Error> {
-        let (recursion, level) = (self.create_recursion(system), Series::get_level(step_count));
-        progress.report_step_size(self.alpha_theta);
-        if accuracy == Accuracy::Exact {
-            let outputs = self
-                .powers
-                .compute_outputs(recursion, step_count, progress)?;
-            return Ok(system.predict_errors(&outputs, &outputs, step_count));
+        if accuracy == Accuracy::Series {
+            return self.predict_by_series(system, step_count, Precision::Fine, progress);
         }
-        let series = match self.series.entry(level) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Series::new(recursion, level, progress)?),
-        };
-        let [outputs, alternative] = series.compute_outputs(step_count);
-        Ok(system.predict_errors(&outputs, &alternative, step_count))
+        progress.report_step_size(self.alpha_theta);
+        let (recursion, cache) = self.select_recursion(system, step_count);
+        let outputs = cache
+            .powers
+            .compute_outputs(recursion, step_count, progress)?;
+        let errors = estimate_doubling_errors(recursion, step_count);
+        Ok(recursion
+            .system
+            .predict_errors(&outputs, &outputs, step_count, errors))
     }
 
-    /// The bound on measure `index`, accurate enough to compare step sizes.
+    fn predict_by_series(
+        &mut self,
+        system: &MomentSystem,
+        step_count: u64,
+        precision: Precision,
+        progress: &dyn Progress,
+    ) -> Result<[Prediction; 3], Error> {
+        progress.report_step_size(self.alpha_theta);
+        let (recursion, cache) = self.select_recursion(system, step_count);
+        let mut level = Series::get_level(step_count);
+        // A coarse series is nearly as accurate for half of its least step count.
+        let longer_level = Series::get_level(2 * step_count);
+        if precision == Precision::Coarse
+            && level.is_some()
+            && !cache.series.contains_key(&(precision, level))
+            && cache.series.contains_key(&(precision, longer_level))
+        {
+            level = longer_level;
+        }
+        let series = match cache.series.entry((precision, level)) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert(Series::new(recursion, precision, level, progress)?)
+            }
+        };
+        let [outputs, alternative] = series.compute_outputs(step_count);
+        let errors = estimate_series_errors(recursion, step_count);
+        Ok(recursion
+            .system
+            .predict_errors(&outputs, &alternative, step_count, errors))
+    }
+
+    /// The bound on measure `index`, by the cheapest method that is accurate enough to compare step sizes.
     pub fn estimate_bound(
         &mut self,
         system: &MomentSystem,
@@ -134,22 +175,26 @@ impl MomentCurve {
         delta: f64,
         progress: &dyn Progress,
     ) -> Result<f64, Error> {
-        let accuracy = Accuracy::choose_for_search(system);
-        let prediction = self.predict_errors(system, step_count, accuracy, progress)?[index];
-        let bound = prediction.compute_bound(delta)?;
-        // Weights that oscillate are outside the sector of the series.
-        let has_converged =
-            bound <= (1.0 + MAX_SEARCH_ERROR) * prediction.moments.compute_bound(delta)?;
-        if has_converged
-            || accuracy == Accuracy::Exact
-            || Accuracy::choose_for_result(system, step_count) == Accuracy::Series
-        {
-            return Ok(bound);
+        if Accuracy::choose_for_search(system) == Accuracy::Series {
+            let can_double = Accuracy::choose_for_result(system, step_count) == Accuracy::Exact;
+            for precision in [Precision::Coarse, Precision::Fine] {
+                let prediction =
+                    self.predict_by_series(system, step_count, precision, progress)?[index];
+                let bound = prediction.compute_bound(delta)?;
+                let bound_if_exact = Prediction {
+                    fit_error: 0.0,
+                    ..prediction
+                }
+                .compute_bound(delta)?;
+                // It does not converge for weights that oscillate, which are outside its sector.
+                let has_converged = bound <= (1.0 + MAX_SEARCH_ERROR) * bound_if_exact;
+                if has_converged || (precision == Precision::Fine && !can_double) {
+                    return Ok(bound);
+                }
+            }
         }
-        Ok(
-            self.predict_errors(system, step_count, Accuracy::Exact, progress)?[index]
-                .compute_bound(delta)?,
-        )
+        let predictions = self.predict_errors(system, step_count, Accuracy::Exact, progress)?;
+        Ok(predictions[index].compute_bound(delta)?)
     }
 
     /// Checks `predictions` that came from the series. `initial_errors` holds each measure at θ₁.
@@ -165,13 +210,36 @@ impl MomentCurve {
             .zip(initial_errors)
             .all(|(prediction, initial)| {
                 let tolerance = MAX_RELATIVE_ERROR * prediction.moments.compute_rms().powi(2);
-                prediction.variance_error <= tolerance + MAX_ERROR_OF_INITIAL * initial * initial
+                prediction.fit_error <= tolerance + MAX_ERROR_OF_INITIAL * initial * initial
             });
         if has_converged && is_resolved(self.create_recursion(system), step_count) {
             Ok(())
         } else {
             Err(Reason::Inaccurate)
         }
+    }
+}
+
+fn estimate_doubling_errors(recursion: Recursion<'_>, step_count: u64) -> RelativeErrors {
+    // Along a direction that is not learned, the rounding error of every update adds up.
+    let total_update = step_count as f64 * recursion.estimate_update_norm().min(1.0);
+    RelativeErrors {
+        entry: f64::EPSILON * ROUNDING_COUNT,
+        total: f64::EPSILON * (ROUNDING_COUNT + total_update),
+    }
+}
+
+/// Both fits share the error of the solves, so their difference does not show it.
+fn estimate_series_errors(recursion: Recursion<'_>, step_count: u64) -> RelativeErrors {
+    let solver_error = match recursion.system.start.len() {
+        1 => Precision::Fine.get_solver_tolerance(),
+        // The modes' flows are rounded as if at every step.
+        _ => f64::EPSILON * step_count as f64,
+    };
+    let errors = estimate_doubling_errors(recursion, step_count);
+    RelativeErrors {
+        entry: errors.entry + solver_error,
+        total: errors.total.max(solver_error),
     }
 }
 

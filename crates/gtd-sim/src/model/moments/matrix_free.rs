@@ -1,6 +1,7 @@
 //! The increment of X on independent samples without its matrix, and a preconditioner for systems in it.
 
 use faer::linalg::matmul::matmul;
+use faer::linalg::solvers::DenseSolveCore;
 use faer::{Accum, Mat, MatRef, Par};
 
 use super::affine::{AffineUpdate, THETA_DIFFERENCE, THETA_PHI, Y_PHI};
@@ -196,27 +197,42 @@ impl<'a> SecondMomentOperator<'a> {
 
     /// Approximates (shift·I − L)⁻¹ by leaving out the variance of G. `None` if the mean update is unstable.
     ///
-    /// With H = I + E[G] and q = 1/(1 + shift), that inverse is the sum of q^(t+1) HᵗBHᵗᵀ, which Smith's doubling
-    /// evaluates. Without `has_constant`, it serves only matrices that are zero in z's constant entry.
+    /// With K = (I + E[G])/√(1 + shift), that is a Stein equation X − KXKᵀ = B. The Cayley transform
+    /// K′ = (K − a)(I − aK)⁻¹ turns it into one whose solution Σ K′ᵗB′K′ᵗᵀ takes half as many of Smith's doublings.
+    /// Without `has_constant`, it serves only matrices that are zero in z's constant entry.
     pub fn build_preconditioner(
         &self,
         shift: f64,
         has_constant: bool,
     ) -> Option<impl Fn(&[f64]) -> Vec<f64>> {
-        let (size, discount) = (self.system.size, (1.0 + shift).recip());
+        let size = self.system.size;
+        let discount = (1.0 + shift).recip();
         let compute_entry = |i: usize, j: usize| match has_constant || j < size - 1 {
             true => discount.sqrt() * (self.mean[(i, j)] + f64::from(i == j)),
             false => 0.0,
         };
-        let (mut power, mut powers) = (Mat::from_fn(size, size, compute_entry), Vec::new());
+        let map = Mat::from_fn(size, size, compute_entry);
+        // 1 − a is the geometric mean of the slowest and the fastest rate. Only the constant's rate is known to be slow.
+        let fastest_rate = self.mean.subcols(0, size - 1).norm_max().max(shift);
+        let pole = if has_constant {
+            1.0 - (shift * fastest_rate).sqrt().min(1.0)
+        } else {
+            0.0
+        };
+        let identity = Mat::<f64>::identity(size, size);
+        let inverse = (&identity - &map * pole).partial_piv_lu().inverse();
+        let input_map = &inverse * (discount * (1.0 - pole) * (1.0 + pole)).sqrt();
+
+        let mut power = (map - identity * pole) * inverse;
+        let mut powers = Vec::new();
         while power.norm_l2() > NEGLIGIBLE_POWER {
             (power.norm_l2() < DIVERGENT_POWER && powers.len() < 64).then_some(())?;
             let squared = &power * &power;
             powers.push(std::mem::replace(&mut power, squared));
         }
         Some(move |packed: &[f64]| {
-            let (mut sum, mut product) =
-                (self.system.unpack_matrix(packed), Mat::zeros(size, size));
+            let mut sum = &input_map * self.system.unpack_matrix(packed) * input_map.transpose();
+            let mut product = Mat::zeros(size, size);
             for power in &powers {
                 matmul(
                     product.as_mut(),
@@ -237,7 +253,7 @@ impl<'a> SecondMomentOperator<'a> {
             }
             self.system
                 .list_packed_indices()
-                .map(|index| discount * sum[index])
+                .map(|index| sum[index])
                 .collect()
         })
     }

@@ -21,4 +21,5 @@ mod system;
 
 pub(crate) use affine::AffineRule;
 pub(crate) use curve::{Accuracy, MomentCurve};
+pub(crate) use doubling::compute_count_spacing;
 pub(crate) use system::{MEASURES, MomentSystem, Prediction};

@@ -58,6 +58,35 @@ impl MomentSystem {
         }
     }
 
+    /// Calls `visit` with the target, the source and the probability of each way to change or keep the mode.
+    fn visit_flows(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        for group in &self.groups {
+            let probability: f64 = group.samples.iter().map(|sample| sample.probability).sum();
+            for &(target, fraction) in &group.targets {
+                visit(target, group.source, fraction * probability);
+            }
+        }
+    }
+
+    /// P, whose column j is the distribution of the mode after mode j.
+    pub(super) fn build_mode_matrix(&self) -> Mat<f64> {
+        let mut matrix = Mat::zeros(self.start.len(), self.start.len());
+        self.visit_flows(|target, source, flow| matrix[(target, source)] += flow);
+        matrix
+    }
+
+    /// The whole increment of one step, from what the `updates` add to it.
+    pub(super) fn add_mode_flows(&self, mut updates: BlockMatrix) -> BlockMatrix {
+        // Only the probability that changes mode enters the diagonal, so no 1 is ever added and subtracted.
+        self.visit_flows(|target, source, flow| {
+            if target != source {
+                updates.add_identity(target, source, flow);
+                updates.add_identity(source, source, -flow);
+            }
+        });
+        updates
+    }
+
     /// The index in X of the product of z's entry `row % size` and θ's entry `column`, in the mode `row / size`.
     pub(super) fn get_product_index(&self, row: usize, column: usize) -> usize {
         row / self.size * self.get_packed_size() + get_packed_index(row % self.size, column)
@@ -120,6 +149,14 @@ pub(super) struct Recursion<'a> {
 }
 
 impl Recursion<'_> {
+    /// The mean norm of an update.
+    pub fn estimate_update_norm(&self) -> f64 {
+        self.alpha_theta
+            * self
+                .system
+                .estimate_update_norm(self.alpha_y / self.alpha_theta)
+    }
+
     pub fn compute_update(&self, sample: &Sample) -> AffineUpdate {
         let update = sample
             .update
@@ -190,7 +227,7 @@ impl Recursion<'_> {
         MatRef::from_column_major_slice(&sum, size, size).to_owned()
     }
 
-    /// The increment of a recursion over the modes, where `compute_block` gives a group's own increment.
+    /// What the updates add to a recursion over the modes, where `compute_block` gives a group's own part.
     fn assemble_blocks(
         &self,
         block_size: usize,
@@ -198,32 +235,22 @@ impl Recursion<'_> {
     ) -> BlockMatrix {
         let mut matrix = BlockMatrix::new(self.system.start.len(), block_size);
         for group in &self.system.groups {
-            let (block, probability) = (
-                compute_block(group),
-                group.samples.iter().map(|s| s.probability).sum::<f64>(),
-            );
-            // Only the probability that changes mode enters the diagonal, so no 1 is ever added and subtracted.
+            let block = compute_block(group);
             for &(target, fraction) in &group.targets {
-                let flow = if target == group.source {
-                    0.0
-                } else {
-                    fraction * probability
-                };
-                matrix.add_block(target, group.source, fraction, &block, flow);
-                matrix.add_identity(group.source, group.source, -flow);
+                matrix.add_block(target, group.source, fraction, &block);
             }
         }
         matrix
     }
 
-    /// M, the increment of E[z; mode].
+    /// What the updates add to E[z; mode] in one step.
     pub fn build_mean_blocks(&self) -> BlockMatrix {
         self.assemble_blocks(self.system.size, &|group| {
             self.sum_increments(&group.samples, &|_| 1.0)
         })
     }
 
-    /// The increment of X: in each group, X ↦ E[GX + XGᵀ + GXGᵀ].
+    /// What the updates add to X in one step: in each group, X ↦ E[GX + XGᵀ + GXGᵀ].
     pub fn build_second_blocks(&self) -> BlockMatrix {
         let (size, indices): (_, Vec<_>) = (
             self.system.size,

@@ -19,10 +19,42 @@ use crate::execution::progress::check_cancellation;
 use crate::linear::{Eigenpairs, KrylovSolver, Matrix, add_scaled, compute_norm, create_probe};
 use crate::{Error, Progress};
 
-/// The terms of the fit, and of a shorter one whose difference from it estimates the error.
-const TERM_COUNTS: [usize; 2] = [72, 62];
-/// nσ at the smallest n that a series serves.
-const MIN_SCALED_SHIFT: f64 = 20.0;
+/// The length of a series, and so its error and its cost.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Precision {
+    /// About five digits, for comparing step sizes.
+    Coarse,
+    /// About ten digits.
+    Fine,
+}
+
+impl Precision {
+    /// The terms of the fit, and of a shorter one whose difference from it estimates the error.
+    fn get_term_counts(self) -> [usize; 2] {
+        match self {
+            Self::Coarse => [34, 30],
+            Self::Fine => [72, 62],
+        }
+    }
+
+    /// σ for the step counts of `level`. A longer series is most accurate at a larger σ.
+    fn compute_shift(self, level: u32) -> f64 {
+        let scaled_shift = match self {
+            Self::Coarse => 10.0,
+            Self::Fine => 20.0,
+        };
+        scaled_shift / (MIN_SERIES_STEPS << (2 * level)) as f64
+    }
+
+    /// The relative residual at which an iterative solver stops.
+    pub fn get_solver_tolerance(self) -> f64 {
+        match self {
+            Self::Coarse => 1e-6,
+            Self::Fine => 1e-11,
+        }
+    }
+}
+
 /// The sector's half-angle about the negative real axis, in radians, and the points fitted on its edge.
 const SECTOR_ANGLE: f64 = 1.1;
 const NODE_COUNT: usize = 200;
@@ -34,7 +66,7 @@ const MIN_SERIES_STEPS: u64 = 128;
 /// On independent samples, the matrix of L is formed up to this size and this many multiply-adds.
 const MAX_EXPLICIT_SIZE: usize = 300;
 const MAX_EXPLICIT_WORK: usize = 2_000_000_000;
-const SOLVER_TOLERANCE: f64 = 1e-11;
+
 const MAX_SERIES_DIRECTIONS: usize = 1_000;
 const MAX_STABILITY_DIRECTIONS: usize = 100;
 /// The largest error of the series on the mean recursion, relative to the initial vector.
@@ -50,20 +82,21 @@ fn list_nodes() -> impl Iterator<Item = c64> {
     })
 }
 
-/// The least-squares problem of each fit: real parts, imaginary parts, and the regularisation.
-static FITS: LazyLock<[Qr<f64>; 2]> = LazyLock::new(|| {
+/// The least-squares problem of each fit of each precision: real parts, imaginary parts, and the regularisation.
+static FITS: LazyLock<[[Qr<f64>; 2]; 2]> = LazyLock::new(|| {
     let nodes: Vec<_> = list_nodes().map(|s| (1.0 - s) / (1.0 + s)).collect();
     let compute_entry = |row: usize, term: usize| match nodes.get(row / 2) {
         Some(w) if row.is_multiple_of(2) => w.powu(term as u32).re,
         Some(w) => w.powu(term as u32).im,
         None => REGULARIZATION * f64::from(row == 2 * NODE_COUNT + term),
     };
-    TERM_COUNTS
-        .map(|term_count| Mat::from_fn(2 * NODE_COUNT + term_count, term_count, compute_entry).qr())
+    let factor =
+        |term_count| Mat::from_fn(2 * NODE_COUNT + term_count, term_count, compute_entry).qr();
+    [Precision::Coarse, Precision::Fine].map(|precision| precision.get_term_counts().map(factor))
 });
 
 /// The coefficients of Tⁿ in powers of w, for each fit.
-fn fit_coefficients(step_count: u64, shift: f64) -> [Vec<f64>; 2] {
+fn fit_coefficients(precision: Precision, step_count: u64, shift: f64) -> [Vec<f64>; 2] {
     let compute_power = |s: c64| {
         // T = (1 − u)/(1 + u). Where |u| > 1, T is nearer −1 than 1, and a stable recursion has long decayed.
         let u = s * shift / (2.0 + shift);
@@ -80,10 +113,14 @@ fn fit_coefficients(step_count: u64, shift: f64) -> [Vec<f64>; 2] {
         .flat_map(|value| [value.re, value.im])
         .collect();
     std::array::from_fn(|fit| {
-        let right_side = Col::from_fn(values.len() + TERM_COUNTS[fit], |row| {
+        let right_side = Col::from_fn(values.len() + precision.get_term_counts()[fit], |row| {
             values.get(row).copied().unwrap_or(0.0)
         });
-        FITS[fit].solve_lstsq(right_side).iter().copied().collect()
+        FITS[precision as usize][fit]
+            .solve_lstsq(right_side)
+            .iter()
+            .copied()
+            .collect()
     })
 }
 
@@ -111,7 +148,7 @@ impl<'a> SecondIncrement<'a> {
         match system.start.len() > 1
             || system.get_packed_size() <= MAX_EXPLICIT_SIZE && work <= MAX_EXPLICIT_WORK
         {
-            true => Self::Explicit(recursion.build_second_blocks()),
+            true => Self::Explicit(system.add_mode_flows(recursion.build_second_blocks())),
             false => Self::MatrixFree(SecondMomentOperator::new(recursion)),
         }
     }
@@ -125,12 +162,13 @@ impl<'a> SecondIncrement<'a> {
 
     /// Calls `use_solver` with a solver for shift·I − L, which returns `None` if it does not converge.
     ///
-    /// `is_stability_test` means that the right-hand side is the identity on θ and y, and zero in z's constant entry.
+    /// Without a `precision` it is the stability test, whose right-hand side is the identity on θ and y, and zero in z's
+    /// constant entry.
     fn with_solver<T>(
         self,
         system: &MomentSystem,
         shift: f64,
-        is_stability_test: bool,
+        precision: Option<Precision>,
         use_solver: impl FnOnce(Solve<'_>) -> T,
     ) -> T {
         let operator = match self {
@@ -140,7 +178,7 @@ impl<'a> SecondIncrement<'a> {
             }
             Self::MatrixFree(operator) => operator,
         };
-        let Some(precondition) = operator.build_preconditioner(shift, !is_stability_test) else {
+        let Some(precondition) = operator.build_preconditioner(shift, precision.is_some()) else {
             return use_solver(&mut |_| None);
         };
         let apply = |x: &[f64]| {
@@ -151,7 +189,7 @@ impl<'a> SecondIncrement<'a> {
                 .map(|(change, x)| shift * x - change)
                 .collect()
         };
-        let max_direction_count = if is_stability_test {
+        let max_direction_count = if precision.is_none() {
             MAX_STABILITY_DIRECTIONS
         } else {
             MAX_SERIES_DIRECTIONS
@@ -160,11 +198,9 @@ impl<'a> SecondIncrement<'a> {
         use_solver(&mut |right_side| {
             // Lyapunov's criterion holds for any positive definite right-hand side, so a residual below 1 is enough.
             let right_side = right_side.col_as_slice(0);
-            let tolerance = if is_stability_test {
-                0.05
-            } else {
-                SOLVER_TOLERANCE * compute_norm(right_side)
-            };
+            let tolerance = precision.map_or(0.05, |precision| {
+                precision.get_solver_tolerance() * compute_norm(right_side)
+            });
             solver
                 .solve(right_side, tolerance)
                 .map(|solution| to_column(&solution))
@@ -172,13 +208,17 @@ impl<'a> SecondIncrement<'a> {
     }
 }
 
-/// Whether the second moments stay bounded, for updates whose norm is about `update_norm`.
+/// Whether the second moments stay bounded.
 ///
 /// T maps positive semi-definite matrices to such matrices. So by Lyapunov's criterion its spectral radius is below
 /// 1 + ε exactly when (ε − L)X = I has a positive definite solution. The tiny ε admits directions that never move.
-pub(super) fn is_stable(recursion: Recursion<'_>, update_norm: f64) -> bool {
+pub(super) fn is_stable(recursion: Recursion<'_>) -> bool {
     let (system, weight_count) = (recursion.system, recursion.system.size - 1);
-    let shift = (1e-9 * update_norm).max(if system.start.len() > 1 { 1e-13 } else { 1e-15 });
+    let shift = (1e-9 * recursion.estimate_update_norm()).max(if system.start.len() > 1 {
+        1e-13
+    } else {
+        1e-15
+    });
     let identity = system
         .list_packed_indices()
         .map(|(i, j)| f64::from(i == j && j < weight_count));
@@ -197,7 +237,7 @@ pub(super) fn is_stable(recursion: Recursion<'_>, update_norm: f64) -> bool {
             .is_some_and(|pairs| pairs.values.iter().all(|&value| value > 0.0))
     };
     let solution = SecondIncrement::new(recursion)
-        .with_solver(system, shift, true, |solve| solve(&identities));
+        .with_solver(system, shift, None, |solve| solve(&identities));
     solution.is_some_and(|solution| {
         solution
             .col_as_slice(0)
@@ -208,6 +248,7 @@ pub(super) fn is_stable(recursion: Recursion<'_>, update_norm: f64) -> bool {
 
 /// The outputs of wʲx₁ for each j, or for a series of few steps, those of Tʲx₁.
 pub(super) struct Series {
+    precision: Precision,
     shift: Option<f64>,
     terms: Vec<Vec<f64>>,
 }
@@ -218,19 +259,18 @@ impl Series {
         (step_count / MIN_SERIES_STEPS).checked_ilog(4)
     }
 
-    fn compute_shift(level: u32) -> f64 {
-        MIN_SCALED_SHIFT / (MIN_SERIES_STEPS << (2 * level)) as f64
-    }
-
     pub fn new(
         recursion: Recursion<'_>,
+        precision: Precision,
         level: Option<u32>,
         progress: &dyn Progress,
     ) -> Result<Self, Error> {
         let (system, second_increment, mean) = (
             recursion.system,
             SecondIncrement::new(recursion),
-            recursion.build_mean_blocks(),
+            recursion
+                .system
+                .add_mode_flows(recursion.build_mean_blocks()),
         );
         let list_terms = |count: usize, advance: &mut dyn FnMut(&Moments) -> Option<Moments>| {
             let mut moments = system.create_initial_moments();
@@ -242,7 +282,7 @@ impl Series {
             }
             Ok::<_, Error>(terms)
         };
-        let Some(shift) = level.map(Self::compute_shift) else {
+        let Some(shift) = level.map(|level| precision.compute_shift(level)) else {
             let terms = list_terms(
                 MIN_SERIES_STEPS as usize,
                 &mut |Moments {
@@ -268,6 +308,7 @@ impl Series {
                 },
             );
             return Ok(Self {
+                precision,
                 shift: None,
                 terms: terms?,
             });
@@ -276,8 +317,8 @@ impl Series {
             mean.clone().factor(shift, &system.order),
             compute_cayley_scales(shift),
         );
-        let terms = second_increment.with_solver(system, shift, false, |solve| {
-            list_terms(TERM_COUNTS[0], &mut |moments| {
+        let terms = second_increment.with_solver(system, shift, Some(precision), |solve| {
+            list_terms(precision.get_term_counts()[0], &mut |moments| {
                 // Forward substitution through the blocks X, Y and S.
                 let second = solve(&moments.second)?;
                 let products = system.extract_products(&second, system.sum_width);
@@ -300,6 +341,7 @@ impl Series {
             })
         });
         Ok(Self {
+            precision,
             shift: Some(shift),
             terms: terms?,
         })
@@ -310,7 +352,7 @@ impl Series {
         let Some(shift) = self.shift else {
             return std::array::from_fn(|_| self.terms[step_count as usize].clone());
         };
-        fit_coefficients(step_count, shift).map(|coefficients| {
+        fit_coefficients(self.precision, step_count, shift).map(|coefficients| {
             let mut outputs = vec![0.0; self.terms[0].len()];
             coefficients
                 .iter()
@@ -329,8 +371,11 @@ pub(super) fn is_resolved(recursion: Recursion<'_>, step_count: u64) -> bool {
     let Some(level) = Series::get_level(step_count) else {
         return true;
     };
-    let (mean, order) = (recursion.build_mean_blocks(), &recursion.system.order);
-    let (dense, shift) = (mean.to_dense(), Series::compute_shift(level));
+    let mean = recursion
+        .system
+        .add_mode_flows(recursion.build_mean_blocks());
+    let order = &recursion.system.order;
+    let (dense, shift) = (mean.to_dense(), Precision::Fine.compute_shift(level));
     let probe = to_column(&create_probe(dense.nrows()));
     let is_accurate = |step_count: u64, shift: f64| {
         let (factors, (solved_scale, identity_scale)) = (
@@ -342,7 +387,7 @@ pub(super) fn is_resolved(recursion: Recursion<'_>, step_count: u64) -> bool {
             probe.clone(),
         );
         let scale = error.norm_l2().max(1.0);
-        for coefficient in &fit_coefficients(step_count, shift)[0] {
+        for coefficient in &fit_coefficients(Precision::Fine, step_count, shift)[0] {
             error -= &term * *coefficient;
             term = factors.solve(term.as_ref()) * solved_scale + term * identity_scale;
         }

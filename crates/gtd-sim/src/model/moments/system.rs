@@ -73,17 +73,19 @@ struct ReducedMeasure {
     quadratic_form: Mat<f64>,
 }
 
-/// One measure's moments, and an estimate of the numerical error in its variance.
+/// One measure's moments, and the allowances for numerical error in its variance.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Prediction {
     pub moments: ErrorMoments,
-    pub variance_error: f64,
+    /// The estimated error of a series' fit, and 0 for doubling.
+    pub fit_error: f64,
+    pub rounding_error: f64,
 }
 
 impl Prediction {
-    /// Theorem M, with the numerical error added to the variance.
+    /// Theorem M, with the allowances added to the variance.
     pub fn compute_bound(&self, delta: f64) -> Result<f64, Reason> {
-        let variance = self.moments.variance + self.variance_error;
+        let variance = self.moments.variance + self.fit_error + self.rounding_error;
         if !(variance + self.moments.bias).is_finite() {
             return Err(Reason::Overflow);
         }
@@ -93,6 +95,15 @@ impl Prediction {
         }
         .compute_bound(delta)
     }
+}
+
+/// The relative errors that a method of computing the moments may leave.
+#[derive(Clone, Copy)]
+pub(super) struct RelativeErrors {
+    /// In each entry of X on its own. The variance is a difference, so it can lose all of that.
+    pub entry: f64,
+    /// In a measure's second moment as a whole.
+    pub total: f64,
 }
 
 /// A problem, a rule and a kind of sampling, in orthonormal coordinates of the features' span.
@@ -113,6 +124,8 @@ pub(crate) struct MomentSystem {
     pub(super) initial_weights: Vec<f64>,
     pub(super) order: EliminationOrder,
     measures: Vec<ReducedMeasure>,
+    /// On a trajectory, the same system with θ measured from θ₁.
+    pub(super) start_centered: Option<Box<Self>>,
 }
 
 /// The outcomes that can be sampled, with their probabilities given the mode.
@@ -133,7 +146,15 @@ fn list_outcomes(model: &Model, sampling: Sampling) -> Vec<Outcome> {
         .collect()
 }
 
-/// The point from which θ is measured. Any point gives the same moments, but they cancel least near where θ settles.
+/// The point from which θ is measured. Any point gives the same moments, but they cancel least near where θ ends.
+#[derive(Clone, Copy)]
+enum Center {
+    FixedPoint,
+    /// For a learner that barely moves.
+    Start,
+}
+
+/// The point near which θ settles.
 ///
 /// That is θ*, unless it is far away along directions that barely change the rmspbe, and so are learned very slowly.
 /// Then it is the ridge solution, which leaves those directions at θ₁. The rows of `basis` span the sampled features.
@@ -183,6 +204,21 @@ impl MomentSystem {
         sampling: Sampling,
         is_averaged: bool,
     ) -> Result<Self, Reason> {
+        let create = |center| Self::from_center(model, rule, sampling, is_averaged, center);
+        let mut system = create(Center::FixedPoint)?;
+        if system.start.len() > 1 {
+            system.start_centered = Some(Box::new(create(Center::Start)?));
+        }
+        Ok(system)
+    }
+
+    fn from_center(
+        model: &Model,
+        rule: &AffineRule<'_>,
+        sampling: Sampling,
+        is_averaged: bool,
+        center: Center,
+    ) -> Result<Self, Reason> {
         let (problem, block_count, is_iid) = (
             model.problem(),
             1 + usize::from(rule.uses_y),
@@ -227,7 +263,10 @@ impl MomentSystem {
         features.resize(features.len() + rank, 0.0);
 
         // θ and y are measured in a unit that keeps them comparable with the constant coordinate.
-        let center = &choose_center(model.get_learner_model(), &basis);
+        let center = &match center {
+            Center::FixedPoint => choose_center(model.get_learner_model(), &basis),
+            Center::Start => problem.initial_theta(),
+        };
         let offset = multiply_vector(
             basis.as_ref(),
             &subtract_vectors(&problem.initial_theta(), center),
@@ -349,6 +388,7 @@ impl MomentSystem {
             initial_weights,
             order,
             measures,
+            start_centered: None,
         })
     }
 
@@ -399,12 +439,20 @@ impl MomentSystem {
         outputs: &[f64],
         alternative: &[f64],
         step_count: u64,
+        relative_errors: RelativeErrors,
     ) -> [Prediction; 3] {
         let scale = if self.sum_width > 0 {
             step_count as f64
         } else {
             1.0
         };
+        let get_mean = |outputs: &[f64]| -> Vec<_> {
+            outputs[MEASURES.len()..]
+                .iter()
+                .map(|x| x / scale)
+                .collect()
+        };
+        let mean = get_mean(outputs);
         std::array::from_fn(|index| {
             let ReducedMeasure {
                 matrix,
@@ -412,36 +460,40 @@ impl MomentSystem {
                 floor,
                 ..
             } = &self.measures[index];
-            let compute_moments = |outputs: &[f64]| {
-                let mean: Vec<_> = multiply_vector(matrix.as_ref(), &outputs[MEASURES.len()..])
-                    .iter()
-                    .map(|x| x / scale)
-                    .collect();
-                let second_moment = outputs[index] / scale / scale;
-                (
-                    compute_norm(&subtract_vectors(&mean, offset)).hypot(*floor),
-                    second_moment - dot(&mean, &mean),
-                    second_moment,
-                )
+            let compute_variance = |outputs: &[f64]| {
+                let image = multiply_vector(matrix.as_ref(), &get_mean(outputs));
+                outputs[index] / scale / scale - dot(&image, &image)
             };
-            let ((bias, variance, second_moment), (_, other_variance, _)) =
-                (compute_moments(outputs), compute_moments(alternative));
-            // Rounding error: from the cancellation of the initial error, and from the modes' probabilities drifting.
-            let drift = if self.start.len() > 1 {
-                step_count as f64
-            } else {
-                16.0
-            };
-            let distance = (compute_norm(&outputs[MEASURES.len()..]) / scale).max(1.0);
-            let rounding = f64::EPSILON
-                * (2.0 * matrix.squared_norm_l2() * distance * distance
-                    + drift * second_moment.abs());
+            let variance = compute_variance(outputs);
+            let second_moment = (outputs[index] / scale / scale).abs();
+            let image = multiply_vector(matrix.as_ref(), &mean);
+            let bias = compute_norm(&subtract_vectors(&image, offset)).hypot(*floor);
+
+            // The squared norm of the mean's image if none of its terms cancelled.
+            let uncancelled_square: f64 = matrix
+                .row_iter()
+                .map(|row| {
+                    row.iter()
+                        .zip(&mean)
+                        .map(|(g, x)| (g * x).abs())
+                        .sum::<f64>()
+                        .powi(2)
+                })
+                .sum();
+            // The initial error is forgotten by cancellation.
+            let initial_theta = &self.initial_weights[..self.rank];
+            let initial_error =
+                2.0 * f64::EPSILON * matrix.squared_norm_l2() * dot(initial_theta, initial_theta);
             Prediction {
                 moments: ErrorMoments {
                     bias,
                     variance: if variance < 0.0 { 0.0 } else { variance },
                 },
-                variance_error: rounding + (variance - other_variance).abs() + (-variance).max(0.0),
+                fit_error: (variance - compute_variance(alternative)).abs(),
+                rounding_error: initial_error
+                    + relative_errors.entry * uncancelled_square
+                    + relative_errors.total * second_moment
+                    + (-variance).max(0.0),
             }
         })
     }
