@@ -9,7 +9,7 @@ use gtd_core::{Algorithm, Gtd, Gtd2, Gtd2Mp, Rule, SimdPath};
 use crate::batch::{Batch, GroupSetEntry};
 use crate::executor::{FusedExecutor, RuleExecutor};
 use crate::group_set::GroupSet;
-use crate::layout::{ExecutorKind, InterleavedExecutor, LayoutKind};
+use crate::layout::{ExecutorKind, InterleavedExecutor, LayoutKind, choose_lane_mode};
 use crate::outcomes::OutcomeSource;
 use crate::problem::ProblemTables;
 use crate::state::{BatchOptions, GroupSpec, GroupState, LaneMode, LearnerSetting};
@@ -17,7 +17,7 @@ use crate::steps::Executor;
 use crate::tables::Tables;
 use crate::vector::Vector;
 
-/// A rule with its type erased. Every [`Rule`] is one, at the cost of compiling four short loops for each path.
+/// A rule with its type erased. Every [`Rule`] is one, at the cost of compiling five short loops for each path.
 pub trait BatchFactory: Send + Sync {
     /// The executor of this `kind` for the vector type of `path`.
     ///
@@ -47,7 +47,7 @@ fn erase_fused<R: Rule + Send + 'static, V: Vector, const ROW_LENGTH: usize>(
         as Box<dyn InterleavedExecutor<V>>)
 }
 
-/// The four loops that serve any rule.
+/// The five loops that serve any rule.
 fn create_general_executor<R: Rule + Send + 'static, V: Vector>(
     rule: R,
     zero: V,
@@ -58,6 +58,9 @@ fn create_general_executor<R: Rule + Send + 'static, V: Vector>(
         ExecutorKind::Separate(LaneMode::Runs) => erase_separate::<R, V, true, false>(rule, zero),
         ExecutorKind::Separate(LaneMode::Settings) => {
             erase_separate::<R, V, false, false>(rule, zero)
+        }
+        ExecutorKind::Separate(LaneMode::RunsWithTraces) => {
+            erase_separate::<R, V, true, true>(rule, zero)
         }
         ExecutorKind::Separate(LaneMode::SettingsWithTraces) => {
             erase_separate::<R, V, false, true>(rule, zero)
@@ -91,7 +94,9 @@ fn create_specialised_executor<R: Rule + Send + 'static, V: Vector>(
         ExecutorKind::Separate(LaneMode::Settings) => {
             erase_separate::<R, V, false, false>(rule, zero)
         }
-        ExecutorKind::Separate(LaneMode::SettingsWithTraces) => return None,
+        ExecutorKind::Separate(LaneMode::RunsWithTraces | LaneMode::SettingsWithTraces) => {
+            return None;
+        }
     })
 }
 
@@ -174,7 +179,7 @@ impl<V: Vector> BatchBuilder for Tables<'_, V> {
             options,
             settings,
         } = *spec;
-        let mode = LaneMode::choose(settings);
+        let mode = choose_lane_mode(self, settings);
         let kind = LayoutKind::choose(self, mode);
         let shape = kind.choose_group_set_shape(self);
         let build_group_set = |specs: &[GroupSpec]| {
@@ -188,8 +193,12 @@ impl<V: Vector> BatchBuilder for Tables<'_, V> {
                 learner_ranges: specs.iter().map(GroupSpec::get_learner_range).collect(),
             }
         };
-        let specs =
-            GroupSpec::partition(settings, source.get_run_count(), shape.learners_per_group);
+        let specs = GroupSpec::partition(
+            mode,
+            settings,
+            source.get_run_count(),
+            shape.learners_per_group,
+        );
         let group_sets = specs
             .chunks(shape.group_count)
             .map(build_group_set)

@@ -18,10 +18,10 @@ pub struct RuleExecutor<R, V, const PER_RUN: bool, const TRACES: bool> {
 impl<R: Rule + Send, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V>
     for RuleExecutor<R, V, PER_RUN, TRACES>
 {
-    /// A midpoint is projected within the rule's step.
+    /// Only the lazily scaled layouts, which have no traces, can project later. A midpoint is projected within the rule's step.
     #[inline(always)]
     fn defers_projection(&self) -> bool {
-        PER_RUN && !self.rule.uses_midpoint()
+        PER_RUN && !TRACES && !self.rule.uses_midpoint()
     }
 
     fn compute_updates(&self, groups: &mut [GroupState<V>], steps: &Steps<'_>, offset: u8) {
@@ -76,7 +76,13 @@ impl<R: Rule + Send, V: Vector, const PER_RUN: bool, const TRACES: bool> Executo
                             )
                         },
                     );
-                    if TRACES {
+                    if TRACES && PER_RUN {
+                        let mut probabilities = [0.0; MAX_LANES];
+                        for_each_lane!(V, lane, {
+                            probabilities[lane] = outcomes[lane].behaviour_probability
+                        });
+                        sample.behaviour_probability = zero.load(&probabilities);
+                    } else if TRACES {
                         sample.behaviour_probability =
                             zero.constant(outcomes[0].behaviour_probability);
                     }

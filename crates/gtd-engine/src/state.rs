@@ -42,20 +42,12 @@ pub struct BatchOptions {
 pub enum LaneMode {
     /// Consecutive runs of one setting, without traces.
     Runs,
+    /// Consecutive runs of one setting, with traces.
+    RunsWithTraces,
     /// Settings on one run, without traces.
     Settings,
     /// Settings on one run, with traces.
     SettingsWithTraces,
-}
-
-impl LaneMode {
-    pub(crate) fn choose(settings: &[LearnerSetting]) -> Self {
-        match settings {
-            _ if settings.iter().any(|setting| setting.lambda > 0.0) => Self::SettingsWithTraces,
-            [_] => Self::Runs,
-            _ => Self::Settings,
-        }
-    }
 }
 
 /// The learners of one group.
@@ -71,12 +63,13 @@ pub struct GroupSpec {
 impl GroupSpec {
     /// Divides `settings` on `run_count` runs into groups of at most `group_size` learners.
     pub fn partition(
+        mode: LaneMode,
         settings: &[LearnerSetting],
         run_count: usize,
         group_size: usize,
     ) -> Vec<Self> {
         let mut groups = Vec::new();
-        if LaneMode::choose(settings) == LaneMode::Runs {
+        if matches!(mode, LaneMode::Runs | LaneMode::RunsWithTraces) {
             for first_run in (0..run_count).step_by(group_size) {
                 let settings = vec![settings[0]; group_size.min(run_count - first_run)];
                 groups.push(Self {

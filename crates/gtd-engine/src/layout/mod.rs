@@ -1,27 +1,28 @@
 //! Where the weights are kept. No layout is generic over the rule.
 
+mod by_feature;
 mod dense_rows;
+mod gathered_rows;
 mod interface;
 mod interleaved;
 mod lazy;
 mod per_run;
-mod per_setting_dense;
 mod per_setting_sparse;
 mod shared_outcome;
 mod sparse_rows;
 
 use std::any::Any;
 
+use by_feature::ByFeatureLayout;
 use dense_rows::DenseRows;
 pub use interface::Layout;
 use interleaved::InterleavedLayout;
 pub use interleaved::{InterleavedExecutor, InterleavedGroup};
 use per_run::PerRunLayout;
-use per_setting_dense::PerSettingDenseLayout;
 use per_setting_sparse::PerSettingSparseLayout;
 use sparse_rows::SparseRows;
 
-use crate::state::{GroupState, LaneMode};
+use crate::state::{GroupState, LaneMode, LearnerSetting};
 use crate::tables::{InterleavedTable, Tables};
 use crate::vector::Vector;
 
@@ -31,8 +32,32 @@ pub enum LayoutKind {
     PerRunDense,
     PerRunSparse,
     PerRunOneHot,
+    PerRunWithTraces,
     PerSettingDense,
     PerSettingSparse,
+}
+
+/// Up to this many features, dense traces that fill the lanes with runs are faster than a sparse trace in one lane.
+const MAX_DENSE_TRACE_FEATURES: usize = 128;
+
+fn is_sparse<V: Vector>(tables: &Tables<'_, V>) -> bool {
+    tables.max_non_zeros * 2 + 3 <= tables.problem.get_feature_count()
+}
+
+/// What the lanes hold, for `settings` on each run.
+pub fn choose_lane_mode<V: Vector>(
+    tables: &Tables<'_, V>,
+    settings: &[LearnerSetting],
+) -> LaneMode {
+    let has_traces = settings.iter().any(|setting| setting.lambda > 0.0);
+    let prefers_dense =
+        tables.problem.get_feature_count() <= MAX_DENSE_TRACE_FEATURES || !is_sparse(tables);
+    match (settings, has_traces) {
+        ([_], false) => LaneMode::Runs,
+        ([_], true) if prefers_dense => LaneMode::RunsWithTraces,
+        (_, false) => LaneMode::Settings,
+        (_, true) => LaneMode::SettingsWithTraces,
+    }
 }
 
 pub struct GroupSetShape {
@@ -43,12 +68,11 @@ pub struct GroupSetShape {
 impl LayoutKind {
     pub fn choose<V: Vector>(tables: &Tables<'_, V>, mode: LaneMode) -> Self {
         let (feature_count, non_zeros) = (tables.problem.get_feature_count(), tables.max_non_zeros);
-        if mode != LaneMode::Runs {
-            return if non_zeros * 2 + 3 <= feature_count {
-                Self::PerSettingSparse
-            } else {
-                Self::PerSettingDense
-            };
+        match mode {
+            LaneMode::Runs => {}
+            LaneMode::RunsWithTraces => return Self::PerRunWithTraces,
+            _ if is_sparse(tables) => return Self::PerSettingSparse,
+            _ => return Self::PerSettingDense,
         }
         // Approximate cycles for one step of one run.
         let vector_count = feature_count.div_ceil(V::LANES);
@@ -90,6 +114,8 @@ impl LayoutKind {
             Self::PerRunDense => {
                 count_learners(48).clamp(if feature_count <= 160 { 4 } else { 2 }, 32)
             }
+            // Weights, sums, the trace, and the rows of two steps.
+            Self::PerRunWithTraces => count_learners(72).clamp(V::LANES, 32),
             Self::PerSettingDense => count_learners(24).clamp(V::LANES, 64),
             Self::PerRunSparse | Self::PerRunOneHot => 16,
             Self::PerSettingSparse => 8 * V::LANES,
@@ -142,12 +168,9 @@ impl LayoutKind {
                 is_averaged,
                 create(),
             )),
-            Self::PerSettingDense => Box::new(PerSettingDenseLayout::new(
-                tables,
-                group_count,
-                has_traces,
-                create(),
-            )),
+            Self::PerSettingDense | Self::PerRunWithTraces => {
+                Box::new(ByFeatureLayout::new(tables, group_count, mode, create()))
+            }
             Self::PerSettingSparse => Box::new(PerSettingSparseLayout::new(
                 tables,
                 group_count,

@@ -11,8 +11,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::eight_lanes::EightLanes;
 use crate::dispatch::{BatchBuilder, BatchSpec, create_builtin_executor};
-use crate::layout::{ExecutorKind, LayoutKind};
-use crate::state::LaneMode;
+use crate::layout::{ExecutorKind, LayoutKind, choose_lane_mode};
+
 use crate::tables::Tables;
 use crate::vector::Vector;
 use crate::{BatchOptions, LearnerSetting, Outcome, OutcomeBlock, OutcomeSource, ProblemTables};
@@ -111,7 +111,7 @@ impl Case {
         let (setting_count, run_count) = *[(1, 1), (1, 6), (1, 19), (3, 2), (11, 2)]
             .choose(rng)
             .unwrap();
-        let lambda = if setting_count > 1 && algorithm.allows_traces() && rng.random() {
+        let lambda = if algorithm.allows_traces() && rng.random() {
             0.7
         } else {
             0.0
@@ -248,7 +248,7 @@ impl Case {
             outcomes: outcomes.clone(),
         };
         let tables = Tables::new(problem, zero);
-        let layout = LayoutKind::choose(&tables, LaneMode::choose(settings));
+        let layout = LayoutKind::choose(&tables, choose_lane_mode(&tables, settings));
         let create_executor: &dyn Fn(ExecutorKind) -> Box<dyn Any> =
             &|kind| create_builtin_executor(*algorithm, zero, kind);
         let source = Box::new(FixedRuns(self.runs.iter().map(Vec::as_slice).collect()));
@@ -336,17 +336,17 @@ fn every_layout_matches_the_reference_loop_with_every_lane_count() {
             reached.insert((
                 lane_count,
                 layout,
-                LaneMode::choose(&case.settings),
+                case.settings[0].lambda > 0.0,
                 case.options.is_averaged,
                 case.options.decay.is_some(),
             ));
         }
     }
-    // Four per-run layouts and two per-setting ones, the latter with and without traces; each averaged and not,
+    // Five per-run layouts and two per-setting ones, the latter with and without traces; each averaged and not,
     // and with and without decay.
     assert_eq!(
         reached.len(),
-        lane_counts.len() * (4 + 2 * 2) * 2 * 2,
+        lane_counts.len() * (5 + 2 * 2) * 2 * 2,
         "{reached:?}"
     );
 }

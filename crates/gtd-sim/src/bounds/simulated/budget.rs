@@ -20,7 +20,7 @@ const MAX_TAIL_RUNS: f64 = 500.0;
 const MAX_SCALING_DELTA: f64 = 0.05;
 /// A certification takes more than the usual runs only within this fraction of the budget.
 const OPTIONAL_FRACTION: f64 = 0.2;
-/// With traces a run fills one lane of a SIMD vector, so it takes about this many times the time and the memory.
+/// With traces a run takes up to about this many times the time and the memory.
 const TRACE_COST: f64 = 4.0;
 
 /// The limit on the memory of the runs in progress, and generous estimates of its parts.

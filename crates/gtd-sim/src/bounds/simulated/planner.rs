@@ -24,6 +24,9 @@ const TRIAL_MULTIPLES: [f64; 20] = [
 /// A certification has few enough runs to reach this multiple within the budget.
 const RESERVED_MULTIPLE: f64 = 1.85;
 
+/// A smaller relative change of the error may be rounding error.
+const MIN_IMPROVEMENT: f64 = 1e-9;
+
 /// A search and a certification.
 struct Attempt {
     /// The search aims for this fraction of the target.
@@ -145,7 +148,7 @@ impl<'a> Simulated<'a> {
                         max_steps: steps,
                     },
                 )?;
-                if best.error >= self.compute_initial_error(measure) {
+                if best.error >= (1.0 - MIN_IMPROVEMENT) * self.compute_initial_error(measure) {
                     Err(Reason::NoImprovement { steps })?;
                 }
                 best.alpha

@@ -1,10 +1,12 @@
-//! Dense features, and a setting in each lane. The lanes share an outcome, so a vector holds one feature.
+//! Dense features, with one feature of every lane in a vector. The lanes are settings that share an outcome, or runs
+//! with traces.
 
 use gtd_core::update::{BasisValues, Block, PerBlock, Update};
 
+use super::gathered_rows::{GatheredRows, LaneValues};
 use super::interface::{Layout, StateTerms};
 use super::shared_outcome::{StepRows, visit_groups};
-use crate::state::GroupState;
+use crate::state::{GroupState, LaneMode};
 use crate::steps::{Executor, Steps, SumSchedule};
 use crate::tables::Tables;
 use crate::vector::Vector;
@@ -16,11 +18,32 @@ struct GroupWeights<V> {
     trace: Vec<V>,
 }
 
-pub struct PerSettingDenseLayout<'a, V> {
+pub struct ByFeatureLayout<'a, V> {
     tables: &'a Tables<'a, V>,
     groups: Vec<GroupWeights<V>>,
-    has_traces: bool,
+    /// One for each group if its lanes are runs, and otherwise empty.
+    gathered_rows: Vec<GatheredRows<V>>,
+    mode: LaneMode,
     executor: Box<dyn Executor<V>>,
+}
+
+/// One feature in every lane: a number that the lanes share, or a number for each.
+trait FeatureValue<V>: Copy {
+    fn to_vector(self, like: V) -> V;
+}
+
+impl<V: Vector> FeatureValue<V> for f64 {
+    #[inline(always)]
+    fn to_vector(self, like: V) -> V {
+        like.constant(self)
+    }
+}
+
+impl<V: Vector> FeatureValue<V> for LaneValues<V> {
+    #[inline(always)]
+    fn to_vector(self, _: V) -> V {
+        self.0
+    }
 }
 
 /// The inner products that one pass accumulates.
@@ -32,11 +55,11 @@ struct Accumulators<V> {
     trace: BasisValues<V>,
 }
 
-impl<'a, V: Vector> PerSettingDenseLayout<'a, V> {
+impl<'a, V: Vector> ByFeatureLayout<'a, V> {
     pub fn new(
         tables: &'a Tables<'a, V>,
         group_count: usize,
-        has_traces: bool,
+        mode: LaneMode,
         executor: Box<dyn Executor<V>>,
     ) -> Self {
         let (zero, theta) = (tables.zero, &tables.problem.initial_theta);
@@ -54,14 +77,23 @@ impl<'a, V: Vector> PerSettingDenseLayout<'a, V> {
         Self {
             tables,
             groups: (0..group_count).map(build_weights).collect(),
-            has_traces,
+            gathered_rows: match mode {
+                LaneMode::RunsWithTraces => vec![GatheredRows::new(zero, theta.len()); group_count],
+                _ => Vec::new(),
+            },
+            mode,
             executor,
         }
     }
 
-    fn run_loop<const TRACES: bool>(&mut self, groups: &mut [GroupState<V>], steps: &Steps<'_>) {
+    fn run_loop<const TRACES: bool, const PER_RUN: bool>(
+        &mut self,
+        groups: &mut [GroupState<V>],
+        steps: &Steps<'_>,
+    ) {
         let (like, problem) = (self.tables.zero, &self.tables.problem);
         let (all_weights, executor) = (&mut self.groups[..], &*self.executor);
+        let gathered_rows = &mut self.gathered_rows[..];
         like.vectorize(
             #[inline(always)]
             move || {
@@ -75,41 +107,39 @@ impl<'a, V: Vector> PerSettingDenseLayout<'a, V> {
                         }
                         is_summed = false;
                     }
-                    visit_groups(
-                        groups,
-                        all_weights,
-                        features,
-                        steps,
-                        offset,
-                        #[inline(always)]
-                        |group, weights, rows| {
-                            let products = match group.update.with_unit_scales() {
-                                _ if is_summed => weights.run_pass::<TRACES, true>(
-                                    group.update,
+                    if PER_RUN {
+                        for ((group, weights), rows) in groups
+                            .iter_mut()
+                            .zip(&mut *all_weights)
+                            .zip(&mut *gathered_rows)
+                        {
+                            let rows =
+                                rows.gather_step(features, steps, group.first_run as usize, offset);
+                            weights.apply_and_measure::<TRACES>(
+                                group,
+                                rows,
+                                is_summed,
+                                minus_gamma,
+                            );
+                        }
+                    } else {
+                        visit_groups(
+                            groups,
+                            all_weights,
+                            features,
+                            steps,
+                            offset,
+                            #[inline(always)]
+                            |group, weights, rows| {
+                                weights.apply_and_measure::<TRACES>(
+                                    group,
                                     rows,
+                                    is_summed,
                                     minus_gamma,
-                                ),
-                                Some(update) if !TRACES => {
-                                    weights.run_pass::<false, false>(update, rows, minus_gamma)
-                                }
-                                _ => weights.run_pass::<TRACES, false>(
-                                    group.update,
-                                    rows,
-                                    minus_gamma,
-                                ),
-                            };
-                            products.states.store_products(group, minus_gamma);
-                            if TRACES {
-                                let (stored, trace) = (&mut group.products, products.trace);
-                                (stored.theta.trace, stored.y.trace) =
-                                    (products.weights_trace.theta, products.weights_trace.y);
-                                stored.gram.trace = BasisValues {
-                                    difference: trace.difference.mul_add(minus_gamma, trace.phi),
-                                    ..trace
-                                };
-                            }
-                        },
-                    );
+                                )
+                            },
+                        );
+                    }
                     executor.compute_updates(groups, steps, offset);
                 }
             },
@@ -127,6 +157,32 @@ impl<V: Vector> GroupWeights<V> {
         }
     }
 
+    /// Applies the pending update of `group`, and stores the products with the current rows in it.
+    #[inline(always)]
+    fn apply_and_measure<const TRACES: bool>(
+        &mut self,
+        group: &mut GroupState<V>,
+        rows: StepRows<'_, impl FeatureValue<V>>,
+        is_summed: bool,
+        minus_gamma: V,
+    ) {
+        let products = match group.update.with_unit_scales() {
+            _ if is_summed => self.run_pass::<TRACES, true>(group.update, rows, minus_gamma),
+            Some(update) if !TRACES => self.run_pass::<false, false>(update, rows, minus_gamma),
+            _ => self.run_pass::<TRACES, false>(group.update, rows, minus_gamma),
+        };
+        products.states.store_products(group, minus_gamma);
+        if TRACES {
+            let trace = products.trace;
+            group.products.theta.trace = products.weights_trace.theta;
+            group.products.y.trace = products.weights_trace.y;
+            group.products.gram.trace = BasisValues {
+                difference: trace.difference.mul_add(minus_gamma, trace.phi),
+                ..trace
+            };
+        }
+    }
+
     #[inline(always)]
     fn run_pass<const TRACES: bool, const SUM: bool>(
         &mut self,
@@ -136,7 +192,7 @@ impl<V: Vector> GroupWeights<V> {
             previous_next,
             phi,
             next_phi,
-        }: StepRows<'_, f64>,
+        }: StepRows<'_, impl FeatureValue<V>>,
         minus_gamma: V,
     ) -> Accumulators<V> {
         let (length, zero) = (phi.len(), minus_gamma.constant(0.0));
@@ -161,10 +217,10 @@ impl<V: Vector> GroupWeights<V> {
         macro_rules! update_feature {
             ($feature:expr, $products:ident) => {
                 let (before, previous_phi) =
-                    (weights[$feature], zero.constant(previous_phi[$feature]));
+                    (weights[$feature], previous_phi[$feature].to_vector(zero));
                 let (phi, next_phi) = (
-                    zero.constant(phi[$feature]),
-                    zero.constant(next_phi[$feature]),
+                    phi[$feature].to_vector(zero),
+                    next_phi[$feature].to_vector(zero),
                 );
                 let scaled = PerBlock {
                     theta: before.theta * update.theta.scale,
@@ -173,7 +229,7 @@ impl<V: Vector> GroupWeights<V> {
                 let mut after = coefficients.apply(
                     scaled,
                     previous_phi,
-                    zero.constant(previous_next[$feature]),
+                    previous_next[$feature].to_vector(zero),
                 );
                 if TRACES {
                     let previous = BasisValues {
@@ -230,16 +286,16 @@ impl<V: Vector> GroupWeights<V> {
     }
 }
 
-impl<V: Vector> Layout<V> for PerSettingDenseLayout<'_, V> {
+impl<V: Vector> Layout<V> for ByFeatureLayout<'_, V> {
     fn get_sum_schedule(&self) -> SumSchedule {
         SumSchedule::OddSteps
     }
 
     fn run_steps(&mut self, groups: &mut [GroupState<V>], steps: &Steps<'_>) {
-        if self.has_traces {
-            self.run_loop::<true>(groups, steps)
-        } else {
-            self.run_loop::<false>(groups, steps)
+        match self.mode {
+            LaneMode::RunsWithTraces => self.run_loop::<true, true>(groups, steps),
+            LaneMode::SettingsWithTraces => self.run_loop::<true, false>(groups, steps),
+            LaneMode::Settings | LaneMode::Runs => self.run_loop::<false, false>(groups, steps),
         }
     }
 
