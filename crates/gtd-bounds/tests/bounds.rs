@@ -2,8 +2,8 @@
 
 use gtd_bounds::published::{self, Published, ValueConstants};
 use gtd_bounds::{
-    Assumption, Constants, Design, ErrorMoments, Family, Limits, Measure, Method, OnPolicy, Reason,
-    Sound,
+    Assumption, Constants, Design, ErrorMoments, Family, Limits, Measure, Method, OnPolicy,
+    RatioError, Reason, Sound, ToleranceLimit,
 };
 
 const LIMITS: Limits = Limits {
@@ -211,4 +211,83 @@ fn theorem_m_takes_the_smaller_of_its_two_terms() {
             Err(Reason::OutOfRange { .. })
         ));
     }
+}
+
+/// The expected counts are from binomial sums in exact rational arithmetic.
+#[test]
+fn tolerance_limits_have_the_exact_binomial_rank() {
+    for (run_count, delta, beta, expected) in [
+        (135, 0.05, 1e-3, 0),
+        (400, 0.05, 1e-3, 7),
+        (10_000, 0.05, 4e-5, 415),
+        (50, 0.9, 1e-2, 39),
+        (3_000, 0.5, 1e-3, 1_414),
+    ] {
+        assert_eq!(
+            ToleranceLimit { delta, beta }.count_exceedances(run_count),
+            Ok(expected)
+        );
+    }
+    let limit = ToleranceLimit {
+        delta: 0.05,
+        beta: 1e-3,
+    };
+    for run_count in [0, 134] {
+        assert_eq!(
+            limit.count_exceedances(run_count),
+            Err(Reason::TooFewRuns { run_count })
+        );
+    }
+    assert!(matches!(
+        ToleranceLimit { beta: 1.0, ..limit }.count_exceedances(400),
+        Err(Reason::OutOfRange { .. })
+    ));
+}
+
+#[test]
+fn diverged_runs_count_as_the_largest_errors() {
+    let compute_limit = |diverged_count: usize| {
+        let mut errors: Vec<f64> = (1..=400).map(f64::from).collect();
+        errors[..diverged_count].fill(-f64::NAN);
+        ToleranceLimit {
+            delta: 0.05,
+            beta: 1e-3,
+        }
+        .compute_bound(&mut errors)
+    };
+    assert_eq!(
+        [0, 7, 8].map(compute_limit),
+        [Ok(393.0), Ok(400.0), Err(Reason::Diverged)]
+    );
+}
+
+/// With these limits |δ| ≤ 5 + 1.5 × 6 × 10 = 95 on the ball, and √τ_C ≤ 6.
+#[test]
+fn estimated_ratios_shift_each_sound_bound_by_a_constant() {
+    let mut exact = create_sound();
+    exact.geometry.nu = Ok(1.0);
+    let estimated = Sound {
+        ratio_error: RatioError::from_limits(&LIMITS, 0.1).unwrap(),
+        ..exact
+    };
+    let before = exact.guarantee(1e8).unwrap();
+    let after = estimated.guarantee(1e8).unwrap();
+    assert_near(after.rmspbe, before.rmspbe.unwrap() + 9.5);
+    assert_near(after.residual, before.residual.unwrap() + 57.0);
+    assert_near(
+        Ok(after.gap),
+        before.gap + 2.0 * 57.0 * before.design.radius_y,
+    );
+    assert!(
+        estimated
+            .least_steps(Measure::Rmspbe, 9.6)
+            .unwrap()
+            .rmspbe
+            .unwrap()
+            <= 9.6
+    );
+    assert!(matches!(
+        estimated.least_steps(Measure::Rmspbe, 9.4),
+        Err(Reason::BelowRatioFloor { .. })
+    ));
 }

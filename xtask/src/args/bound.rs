@@ -31,8 +31,7 @@ pub struct Args {
     /// Find the fewest samples that guarantee this value error
     #[arg(long, value_name = "ERROR", group = "question")]
     pub target_value_error: Option<f64>,
-    /// The most updates that the simulated family may run; 0 skips it [default: 5e8, and fewer past 100 non-zero
-    /// features in a state]
+    /// The most updates that the simulated family may run; 0 skips it [default: 5e8, and fewer with many features]
     #[arg(long, value_name = "N", value_parser = parse_large_count)]
     pub budget: Option<f64>,
     /// The seed of the simulated family's runs

@@ -224,3 +224,76 @@ fn the_plot_is_the_reports_first_and_has_all_three_bounds() {
         .all(|label| plot.contains(label))
     );
 }
+
+#[test]
+fn the_simulated_plan_leads_and_its_printed_command_runs_that_learner() {
+    let directory = TestDirectory::new();
+    let question = "bound collision --algorithm tdrc --lambda 0.9 --decay 1000,0.5 --radius-y 2 --target-value-error 0.15";
+    let report = directory.capture_json(question, 0);
+    let plan = &report["simulated"];
+    assert_keys(
+        plan,
+        "steps alpha_theta alpha_y residual rmspbe value_error informative runs confidence",
+    );
+    assert!(
+        report["recommended"] == "simulated"
+            && report["sampling"] == "trajectory"
+            && plan.get("predicted_rms").is_none()
+    );
+    assert!(
+        plan["radius_theta"].is_null() && plan["radius_y"] == 2.0 && plan["confidence"] == 0.999
+    );
+
+    let text = directory.capture_stdout(question, 0);
+    assert!(
+        text.contains("certified by") && text.contains("No moment answer"),
+        "{text}"
+    );
+    let command = text
+        .lines()
+        .find_map(|line| line.strip_prefix("  gtd "))
+        .unwrap();
+    let sweep = directory.capture_json(command, 0);
+    let result = &sweep["results"][0];
+    assert!(
+        sweep["decay"] == report["decay"]
+            && result["alpha"] == plan["alpha_theta"]
+            && result["lambda"] == 0.9
+    );
+    assert!(
+        (0.07..0.15).contains(&result["value_error"]["final"].as_f64().unwrap()),
+        "{result}"
+    );
+}
+
+#[test]
+fn invalid_learners_are_refused_with_their_cause() {
+    let directory = TestDirectory::new();
+    for (arguments, fragment) in [
+        (
+            "bound boyan --lambda 0.5 --sampling iid",
+            "need trajectories",
+        ),
+        ("bound boyan --lambda 0.5 --algorithm gtd", "no traces"),
+        ("bound boyan --decay 100", "delay and power"),
+        ("compare boyan --decay 100,2", "power must be"),
+        ("bound baird --radius 1", "the norm of the initial theta"),
+        ("verify boyan --bound simulated", "already certified"),
+    ] {
+        let message = directory.capture_stderr(arguments, 2);
+        assert!(message.contains(fragment), "{message}");
+    }
+}
+
+/// The shift is ε (R_max + (1 + γ) L √d R) √(L²d).
+#[test]
+fn rho_error_adds_its_term_without_a_problem() {
+    let directory = TestDirectory::new();
+    let command =
+        "bound --features 4 --feature-max 1 --reward-max 1 --rho-max 2 --gamma 0.5 --radius 10";
+    let [exact, estimated] = [0.0, 0.25].map(|epsilon| {
+        let report = directory.capture_json(&format!("{command} --rho-error {epsilon}"), 0);
+        report["sound"]["residual"].as_f64().unwrap()
+    });
+    assert!((estimated - exact - 15.5).abs() < 1e-12);
+}

@@ -321,16 +321,32 @@ fn every_layout_matches_the_reference_loop_with_every_lane_count() {
     // The rules with their own per-run loops get more cases.
     let algorithms = [
         &Algorithm::ALL[..],
-        &Algorithm::ALL[..],
         &Algorithm::ALL[..3],
         &Algorithm::ALL[..3],
     ]
     .concat();
-    for (shape, &algorithm) in SHAPES
-        .iter()
-        .flat_map(|&shape| algorithms.iter().map(move |a| (shape, a)))
-    {
-        let case = Case::generate(&mut rng, shape, algorithm);
+    let mut cases = Vec::new();
+    for shape in SHAPES {
+        cases.extend(
+            algorithms
+                .iter()
+                .map(|&algorithm| Case::generate(&mut rng, shape, algorithm)),
+        );
+        // Every combination of the choices that select a loop.
+        for combination in 0..16 {
+            let [is_averaged, has_decay, has_traces, has_two_settings] =
+                [1, 2, 4, 8].map(|bit| combination & bit != 0);
+            let mut case = Case::generate(&mut rng, shape, Algorithm::Tdc);
+            case.options.is_averaged = is_averaged;
+            case.options.decay =
+                has_decay.then(|| Schedule::decaying(1.0, DECAY_DELAY, DECAY_POWER));
+            let setting = LearnerSetting::new([0.02, 0.1], if has_traces { 0.6 } else { 0.0 });
+            case.settings = vec![setting; 1 + usize::from(has_two_settings)];
+            case.runs.truncate(2);
+            cases.push(case);
+        }
+    }
+    for case in cases {
         for (lane_count, layout) in case.check_all_paths() {
             lane_counts.insert(lane_count);
             reached.insert((

@@ -2,17 +2,17 @@
 
 use gtd_bounds::Measure;
 use gtd_core::rule::{Direction, Signals, TraceSignals};
-use gtd_core::{Algorithm, Number, Rule, SimdPath};
+use gtd_core::{Algorithm, Number, Options, Rule, Schedule, SimdPath};
 use gtd_sim::compare::{Compare, Contender, SettingResult};
 use gtd_sim::verify::{Claim, Verify};
 use gtd_sim::{
-    Analysis, BoundFamily, Estimate, FeatureSpec, Model, Sampling, TransitionSpec, builtin,
+    Analysis, BoundFamily, Decay, Estimate, FeatureSpec, Model, Sampling, TransitionSpec, builtin,
 };
 use gtd_testkit::{ReferenceLearner, is_close, make_seeded_config};
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::{build_model, convert_step};
+use crate::{build_model, convert_step, run_core_learner};
 
 /// States, features and the stride between non-zeros. `gtd-engine` tests that each layout is reached.
 fn generate_shapes() -> impl Strategy<Value = (usize, usize, usize)> {
@@ -148,6 +148,38 @@ proptest! {
                     let mean: Vec<_> = curve.mean.iter().copied().flatten().collect();
                     prop_assert!(is_close(&mean, expected, 1e-8), "on {simd}: {mean:?}, not {expected:?}");
                 }
+            }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(make_seeded_config(100))]
+
+    #[test]
+    fn decaying_sweeps_match_the_core_learner(
+        model in generate_models(),
+        algorithm in select(Algorithm::ALL.to_vec()),
+        alphas in select(vec![vec![0.05], vec![0.05, 0.03, 0.01]]),
+        lambda in select(vec![0.0, 0.7]),
+        (delay, power) in select(vec![(1.0, 1.0), (30.0, 0.5), (500.0, 0.8), (9.0, 0.0)]),
+        radius in select(vec![0.25, f64::INFINITY]),
+        averaged in any::<bool>(),
+    ) {
+        let lambda = if algorithm.allows_traces() { lambda } else { 0.0 };
+        let radius_theta = Some(radius).filter(|radius| radius.is_finite());
+        let sweep = Compare::new(model, vec![algorithm.into()]);
+        let sweep = Compare { alphas, etas: vec![2.0], lambdas: vec![lambda], decay: Some(Decay { delay, power }), ..sweep };
+        let sweep = Compare { steps: 777, every: 256, runs: 1, radius_theta, averaged, ..sweep };
+        let (model, result) = (&sweep.model, sweep.run(&()).unwrap());
+        for (&alpha, actual) in sweep.alphas.iter().zip(&result.results) {
+            let options = Options::new(Schedule::decaying(alpha, delay, power)).y_step(Schedule::decaying(2.0 * alpha, delay, power));
+            let options = options.lambda(lambda).projected(radius, f64::INFINITY);
+            let options = if averaged { options.averaged() } else { options };
+            for (&point, actual) in result.points.iter().zip(&actual.value_error.mean).skip(1) {
+                let steps = model.steps(sweep.sampling, sweep.seed, 0).unwrap().take(point as usize);
+                let expected = model.value_error(&run_core_learner(model.problem(), algorithm, options, steps));
+                prop_assert!(is_close(&[actual.unwrap()], &[expected], 1e-9), "at {point}: {actual:?}, expected {expected}");
             }
         }
     }

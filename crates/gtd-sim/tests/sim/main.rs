@@ -9,13 +9,16 @@ mod moments;
 mod planning;
 mod problems;
 mod progress;
+mod ratios;
 mod reference;
 mod sampling;
 mod shards;
+mod simulated;
 mod sweeps;
 mod theorems;
 mod verification;
 
+use gtd_core::{Dense, Learner, Options, Rule};
 use gtd_sim::{Model, Problem, ProblemSpec, Step};
 
 /// A file in the repository's `problems` directory.
@@ -47,6 +50,31 @@ fn convert_step(problem: &Problem, step: Step) -> gtd_testkit::ReferenceTransiti
         rho,
         behaviour_probability,
     }
+}
+
+/// The output of a `gtd-core` learner that starts from θ₁: its mean if it keeps one, and otherwise its last iterate.
+fn run_core_learner(
+    problem: &Problem,
+    rule: impl Rule,
+    options: Options,
+    steps: impl Iterator<Item = Step>,
+) -> Vec<f64> {
+    let learner = Learner::new(rule, Dense::vec(problem.features()).unwrap(), options).unwrap();
+    let mut learner = learner.starting_at(&problem.initial_theta()).unwrap();
+    for step in steps {
+        let sample = convert_step(problem, step);
+        let mu = sample.behaviour_probability;
+        let transition =
+            gtd_core::Transition::new(sample.phi, sample.reward, sample.next_phi, sample.discount);
+        let transition = match rule.needs_probabilities() {
+            true => transition.probabilities(sample.rho * mu, mu),
+            false => transition.rho(sample.rho),
+        };
+        learner.step(transition).unwrap();
+    }
+    learner
+        .mean_theta()
+        .map_or_else(|| learner.theta().collect(), Iterator::collect)
 }
 
 fn format_json(value: &impl serde::Serialize) -> String {

@@ -1,6 +1,6 @@
 //! The exact moments against reference values, every sample path of a tiny problem, and Monte Carlo.
 
-use gtd_bounds::{Assumption, Measure, Reason};
+use gtd_bounds::{Assumption, ErrorMoments, Measure, Reason};
 use gtd_core::rule::{Direction, Signals};
 use gtd_core::{Algorithm, Dense, Learner, Number, Options, Rule, Schedule};
 use gtd_sim::bounds::{Iterate, Moment, MomentGuarantee, MomentSettings};
@@ -8,6 +8,7 @@ use gtd_sim::verify::Verify;
 use gtd_sim::{
     BoundFamily, Error, FeatureSpec, Model, ProblemSpec, Sampling, Transition, TransitionSpec,
 };
+use gtd_testkit::dot;
 use rayon::prelude::*;
 use serde_json::Value;
 
@@ -77,9 +78,9 @@ fn moments_and_bounds_match_the_reference() {
 
 /// A user's rule with a constant term, a decay that depends on ρ, and optionally a midpoint or a clipped TD error.
 #[derive(Clone, Copy)]
-struct CustomRule {
-    has_midpoint: bool,
-    is_clipped: bool,
+pub struct CustomRule {
+    pub has_midpoint: bool,
+    pub is_clipped: bool,
 }
 
 impl Rule for CustomRule {
@@ -471,4 +472,109 @@ fn stability_has_its_closed_form_threshold() {
         .unwrap()
         .compute_rms();
     assert!((rms / f64::powi(1.0 - 2.0 * 0.999 * 0.001, 50) - 1.0).abs() < 1e-12);
+}
+
+/// The bias and the variance of TD's last value error on a trajectory that never terminates, by a plain loop.
+///
+/// It measures θ from θ₁ = 0, so nothing cancels while θ is small.
+fn step_td_moments(model: &Model, alpha: f64, step_count: u64) -> ErrorMoments {
+    let problem = model.problem();
+    let spec = problem.get_spec();
+    let feature_count = problem.features();
+    let size = feature_count + 1;
+    // E[zzᵀ; state] for z = (θ, 1).
+    let mut moments = vec![vec![vec![0.0; size]; size]; problem.states()];
+    for (moment, probability) in moments.iter_mut().zip(problem.start()) {
+        moment[feature_count][feature_count] = probability;
+    }
+    for _ in 0..step_count {
+        let mut next_moments = vec![vec![vec![0.0; size]; size]; problem.states()];
+        for transition in problem.transitions() {
+            let [state, action, next] =
+                [transition.state, transition.action, transition.next].map(|index| index as usize);
+            let mu = spec.behaviour[state][action];
+            let gain = alpha * spec.target[state][action] / mu;
+            let phi = problem.features_of(state);
+            let td_gradient = phi
+                .iter()
+                .zip(problem.features_of(next))
+                .map(|(x, next)| spec.gamma * next - x);
+            let td_gradient: Vec<_> = td_gradient.chain([transition.reward]).collect();
+            let map: Vec<Vec<_>> = (0..size)
+                .map(|i| {
+                    (0..size)
+                        .map(|j| {
+                            f64::from(i == j) + gain * phi.get(i).unwrap_or(&0.0) * td_gradient[j]
+                        })
+                        .collect()
+                })
+                .collect();
+            for (row, map_row) in next_moments[next].iter_mut().zip(&map) {
+                let product: Vec<_> = moments[state]
+                    .iter()
+                    .map(|column| dot(map_row, column))
+                    .collect();
+                for (entry, other_row) in row.iter_mut().zip(&map) {
+                    *entry += mu * transition.probability * dot(&product, other_row);
+                }
+            }
+        }
+        moments = next_moments;
+    }
+    let sum_states = |i: usize, j: usize| moments.iter().map(|moment| moment[i][j]).sum::<f64>();
+    let total = sum_states(feature_count, feature_count);
+    let mean: Vec<_> = (0..feature_count)
+        .map(|i| sum_states(i, feature_count) / total)
+        .collect();
+    let c = model.c();
+    let indices = (0..feature_count).flat_map(|i| (0..feature_count).map(move |j| (i, j)));
+    ErrorMoments {
+        bias: model.value_error(&mean),
+        variance: indices
+            .map(|(i, j)| c[i][j] * (sum_states(i, j) / total - mean[i] * mean[j]))
+            .sum(),
+    }
+}
+
+/// The chain is periodic, θ* is far away, and the variance is down to 1e-20 of the squared bias.
+#[test]
+fn a_tiny_variance_is_not_lost_to_rounding() {
+    let model = Model::load("tests/data/tiny-step.json").unwrap();
+    for (alpha, steps) in [
+        (1e-11, 1_000),
+        (1.1920929e-7, 1_000),
+        (1e-7, 30_001),
+        (1e-5, 30_001),
+    ] {
+        let settings = MomentSettings {
+            sampling: Sampling::Trajectory,
+            iterate: Iterate::Last,
+            alpha: Some(alpha),
+            ..MomentSettings::default()
+        };
+        let guarantee = Moment::new(&model, Algorithm::Td, settings)
+            .unwrap()
+            .guarantee(steps, &())
+            .unwrap();
+        let expected = step_td_moments(&model, alpha, steps);
+        let margin = guarantee.get_bound(Measure::ValueError).unwrap() - expected.bias;
+        let expected_margin = expected.compute_bound(0.05).unwrap() - expected.bias;
+        assert!(
+            (expected_margin..1.01 * expected_margin).contains(&margin),
+            "alpha {alpha}: {margin:e}, expected {expected_margin:e}"
+        );
+    }
+}
+
+/// GTD's stable step sizes fall with the fourth power of the features' scale, which is 1e4 here.
+#[test]
+fn large_features_have_a_stable_step_size() {
+    let model = Model::load("tests/data/large-features.json").unwrap();
+    let mut moment = Moment::new(&model, Algorithm::Gtd, MomentSettings::default()).unwrap();
+    let bound = moment
+        .guarantee(1_000_000, &())
+        .unwrap()
+        .get_bound(Measure::Rmspbe)
+        .unwrap();
+    assert!(bound <= model.rmspbe(&model.problem().initial_theta()));
 }

@@ -153,6 +153,7 @@ fn recommends_sound_exactly_below_the_crossover() {
     let answer = |delta| {
         BoundOptions {
             delta,
+            budget: Some(0.0),
             ..BoundOptions::default()
         }
         .compute_bounds(Some(&model), &())

@@ -312,3 +312,37 @@ fn rejects_sizes_past_the_limits_before_allocating() {
         );
     }
 }
+
+/// The Bellman error is computed here from the transitions, at the fixed point of the model of the earlier features.
+#[test]
+fn each_bebf_feature_is_the_bellman_error_of_the_earlier_ones() {
+    let problem = Problem::load("chain-50-bebf").unwrap();
+    let spec = problem.get_spec();
+    let rows: Vec<_> = (0..50).map(|state| problem.features_of(state)).collect();
+    assert_eq!(problem.features(), 10);
+    let mut values = vec![0.0; 50];
+    for index in 0..10 {
+        let mut errors: Vec<f64> = values.iter().map(|value| -value).collect();
+        for transition in problem.transitions() {
+            let state = transition.state as usize;
+            let probability =
+                spec.target[state][transition.action as usize] * transition.probability;
+            errors[state] +=
+                probability * (transition.reward + 0.9 * values[transition.next as usize]);
+        }
+        let norm = gtd_testkit::dot(&errors, &errors).sqrt();
+        let scaled_feature: Vec<_> = rows.iter().map(|row| norm * row[index]).collect();
+        assert!(
+            gtd_testkit::is_close(&scaled_feature, &errors, 1e-10),
+            "feature {index}"
+        );
+        let features = FeatureSpec::Rows(rows.iter().map(|row| row[..=index].to_vec()).collect());
+        values = build_model(ProblemSpec {
+            features,
+            ..spec.clone()
+        })
+        .describe()
+        .fixed_point_value
+        .unwrap();
+    }
+}

@@ -204,8 +204,8 @@ fn rejects_an_invalid_shard_with_its_file_name() {
             None,
         ),
         (
-            &|file| replace_text(file, "\"format\":2", "\"format\":3"),
-            "format version 3",
+            &|file| replace_text(file, "\"format\":3", "\"format\":4"),
+            "format version 4",
             None,
         ),
     ];
@@ -302,16 +302,18 @@ fn merges_shards_of_format_1() {
     }
 }
 
-/// Stored shards, which every later release must merge.
+/// Stored shards, which every later release must merge. Those of format 3 have a decay and estimated ratios.
 #[test]
-fn merges_shards_of_format_2() {
-    let directory = get_data_directory("shards-format-2");
-    let [found, expected] = [
-        merge_to_json(&directory),
-        fs::read_to_string(directory.join("merged.json")).unwrap(),
-    ]
-    .map(|text| serde_json::from_str::<Value>(&text).unwrap());
-    assert!(crate::reference::assert_values_close(&found, &expected, "compare", 1e-12, 1e-12) > 50);
+fn merges_shards_of_formats_2_and_3() {
+    for name in ["shards-format-2", "shards-format-3"] {
+        let directory = get_data_directory(name);
+        let [found, expected] = [
+            merge_to_json(&directory),
+            fs::read_to_string(directory.join("merged.json")).unwrap(),
+        ]
+        .map(|text| serde_json::from_str::<Value>(&text).unwrap());
+        assert!(crate::reference::assert_values_close(&found, &expected, name, 1e-12, 1e-12) > 50);
+    }
 }
 
 #[test]

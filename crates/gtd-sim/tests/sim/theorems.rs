@@ -2,7 +2,7 @@
 
 use gtd_bounds::{Design, Measure, Method, residual_bound, rmspbe_bound};
 use gtd_sim::{Analysis, Estimate, Model, Sampling, builtin};
-use gtd_testkit::{ReferenceLearner, dot, make_seeded_config};
+use gtd_testkit::{ReferenceLearner, dot, is_close, make_seeded_config};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -99,6 +99,43 @@ proptest! {
 
 proptest! {
     #![proptest_config(make_seeded_config(40))]
+
+    /// Each side is computed from the transitions or from A, b and C. With two features, C⁻¹ has a closed form.
+    #[test]
+    fn lemma_1_proposition_1_and_lemma_3_are_identities(seed in any::<u64>(), theta in prop::array::uniform2(-3.0..3.0)) {
+        let model = build_model(builtin::random(5, 2, 3, 2, seed));
+        let problem = model.problem();
+        let c = model.c();
+        let determinant = c[0][0] * c[1][1] - c[0][1] * c[1][0];
+        let solve_c = |x: &[f64]| [c[1][1] * x[0] - c[0][1] * x[1], c[0][0] * x[1] - c[1][0] * x[0]].map(|x| x / determinant);
+        let predict = |weights: &[f64]| -> Vec<f64> { (0..5).map(|state| dot(problem.features_of(state), weights)).collect() };
+        let correlate = |values: &[f64]| [0, 1].map(|j| (0..5).map(|s| model.xi()[s] * problem.features_of(s)[j] * values[s]).sum::<f64>());
+        let subtract = |left: &[f64], right: &[f64]| -> Vec<f64> { left.iter().zip(right).map(|(a, b)| a - b).collect() };
+        let project = |values: &[f64]| predict(&solve_c(&correlate(values)));
+        let apply_bellman = |values: &[f64]| {
+            let mut result = vec![0.0; 5];
+            for t in problem.transitions() {
+                let probability = problem.get_spec().target[t.state as usize][t.action as usize] * t.probability;
+                result[t.state as usize] += probability * (t.reward + problem.gamma() * values[t.next as usize]);
+            }
+            result
+        };
+        let estimate = predict(&theta);
+        let residual: Vec<_> = model.a().iter().zip(model.b()).map(|(row, b)| b - dot(row, &theta)).collect();
+        prop_assert!(is_close(&correlate(&subtract(&apply_bellman(&estimate), &estimate)), &residual, 1e-10), "Lemma 1");
+
+        // At y = 0 the gap is the maximum of L over y.
+        let point = Estimate { theta: theta.to_vec(), y: vec![0.0; 2] };
+        let maximum = model.errors(Method::Gtd2, &create_design(9.0, 1e9), &point)[Measure::Gap];
+        prop_assert!(is_close(&[maximum], &[dot(&residual, &solve_c(&residual)) / 2.0], 1e-9), "Proposition 1");
+
+        let value: Vec<_> = model.value().into_iter().flatten().collect();
+        let discounted_error = subtract(&apply_bellman(&value), &apply_bellman(&estimate));
+        let left = subtract(&subtract(&value, &estimate), &project(&discounted_error));
+        let right = subtract(&value, &subtract(&project(&value), &predict(&solve_c(&residual))));
+        prop_assert!(is_close(&left, &right, 1e-9), "Lemma 3");
+    }
+
 
     #[test]
     fn the_gap_matches_a_grid_search_of_the_balls(

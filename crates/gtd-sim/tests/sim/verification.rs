@@ -59,6 +59,7 @@ fn each_erratum_has_its_known_figures() {
         (162_644.0, 500_009.0),
         (0.2, 2.0),
         (1.705, 2.205),
+        (0.0, 0.16),
     ];
     for (erratum, (printed, actual)) in gtd_sim::errata::compute_errata()
         .unwrap()
@@ -67,7 +68,7 @@ fn each_erratum_has_its_known_figures() {
         .zip(expected)
     {
         assert!(
-            (erratum.printed / printed - 1.0).abs() < 5e-6
+            (erratum.printed - printed).abs() <= 5e-6 * printed
                 && (erratum.actual / actual - 1.0).abs() < 5e-6
         );
         assert!(erratum.refuted && erratum.sound_holds, "{erratum:?}");

@@ -5,7 +5,7 @@ use gtd_bounds::Reason;
 use super::settings::SimulatedSettings;
 use crate::Problem;
 
-/// The default budget is this many updates, or this many updates × non-zero features if that is fewer.
+/// The default budget is this many updates, or this many updates × the features that one visits if that is fewer.
 const DEFAULT_UPDATES: f64 = 5e8;
 const DEFAULT_FEATURE_UPDATES: f64 = 5e10;
 /// A search takes at most the budget divided by this.
@@ -48,19 +48,22 @@ impl Budget {
             .map(count_non_zeros)
             .max()
             .unwrap_or(0);
-        let default_updates = DEFAULT_UPDATES.min(DEFAULT_FEATURE_UPDATES / max_non_zeros as f64);
+        let feature_count = problem.features() as f64;
+        let has_traces = settings.lambda > 0.0;
+        let update_cost = if has_traces {
+            TRACE_COST * feature_count
+        } else {
+            max_non_zeros as f64
+        };
+        let default_updates = DEFAULT_UPDATES.min(DEFAULT_FEATURE_UPDATES / update_cost);
         let total_updates = settings.budget.unwrap_or(default_updates);
         Self {
             total_updates,
             remaining_updates: total_updates,
             delta: settings.delta.min(MAX_SCALING_DELTA),
-            run_cost: if settings.lambda > 0.0 {
-                TRACE_COST
-            } else {
-                1.0
-            },
+            run_cost: if has_traces { TRACE_COST } else { 1.0 },
             state_count: problem.states() as f64,
-            feature_count: problem.features() as f64,
+            feature_count,
         }
     }
 

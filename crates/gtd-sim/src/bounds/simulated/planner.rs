@@ -137,6 +137,7 @@ impl<'a> Simulated<'a> {
         let mut simulation = Simulation::new(&self.learner, progress);
         simulation.budget.check_steps(steps)?;
         let measure = self.tuned_measure;
+        let initial_error = self.compute_initial_error(measure);
         let alpha = match self.learner.settings.alpha {
             Some(alpha) => alpha,
             None => {
@@ -146,9 +147,10 @@ impl<'a> Simulated<'a> {
                         measure,
                         target: None,
                         max_steps: steps,
+                        initial_error,
                     },
                 )?;
-                if best.error >= (1.0 - MIN_IMPROVEMENT) * self.compute_initial_error(measure) {
+                if best.error >= (1.0 - MIN_IMPROVEMENT) * initial_error {
                     Err(Reason::NoImprovement { steps })?;
                 }
                 best.alpha
@@ -195,6 +197,7 @@ impl<'a> Simulated<'a> {
                 measure,
                 target: Some(target_fraction * target),
                 max_steps,
+                initial_error: self.compute_initial_error(measure),
             };
             let best = search_step_size(&mut simulation, objective)?;
             if !best.is_target_reached && best.steps >= max_steps as f64 {

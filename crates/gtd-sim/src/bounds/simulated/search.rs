@@ -2,6 +2,8 @@
 //!
 //! It only estimates, so a poor result can loosen a bound but never invalidate it.
 
+use std::ops::RangeInclusive;
+
 use gtd_bounds::Measure;
 
 use super::ensemble::Simulation;
@@ -15,6 +17,10 @@ const HORIZON_RATIO: u64 = 8;
 const MIN_HORIZON: u64 = 256;
 /// The next horizon's window starts from the largest step size whose error is within this factor of the least.
 const ERROR_TOLERANCE: f64 = 1.1;
+/// It ends below the smallest step size that has learned half as much as the best, and whose error is within this factor.
+const SLOW_ERROR_TOLERANCE: f64 = 2.0;
+/// The ratio of the window's ends is this many times that of those two step sizes.
+const WINDOW_MARGIN: f64 = 8.0;
 /// The fractions of the search's remaining updates for a stage at the last horizon, and for one before it.
 const LAST_HORIZON_FRACTION: f64 = 0.8;
 const EARLY_HORIZON_FRACTION: f64 = 0.15;
@@ -84,6 +90,8 @@ pub(super) struct Objective {
     /// With a target it minimises the samples that reach it, and otherwise the error after `max_steps`.
     pub target: Option<f64>,
     pub max_steps: u64,
+    /// The measure at θ₁.
+    pub initial_error: f64,
 }
 
 /// The best step size of a search or of one stage.
@@ -98,6 +106,8 @@ pub(super) struct SearchResult {
     pub is_target_reached: bool,
     /// The largest step size that is nearly as good. Before any has learned, it is the largest that does no harm.
     largest_alpha: f64,
+    /// The smallest step size that may be the best at a longer horizon.
+    smallest_alpha: f64,
     is_on_edge: bool,
     run_count: usize,
 }
@@ -163,7 +173,17 @@ impl Search<'_, '_> {
             } else {
                 EARLY_HORIZON_FRACTION
             };
-            let alphas = self.list_alphas(HORIZON_STAGE, best.largest_alpha);
+            // Projection can make the error flat over many large step sizes, with a lower minimum far below them.
+            let window_ratio = WINDOW_MARGIN * best.largest_alpha / best.smallest_alpha;
+            let stride = StepSize::compute_stride(window_ratio, HORIZON_STAGE.count)
+                .max(HORIZON_STAGE.stride);
+            let alphas = self.list_alphas(
+                Stage {
+                    stride,
+                    ..HORIZON_STAGE
+                },
+                best.largest_alpha,
+            );
             let run_count = self.count_runs(HORIZON_STAGE, &alphas, fraction, horizon as f64);
             best = self.run_stage(HORIZON_STAGE, &alphas, run_count, best.steps / 4.0, horizon)?;
             if best.is_target_reached {
@@ -283,19 +303,40 @@ impl Search<'_, '_> {
                     steps *= (previous_checkpoint as f64 / steps).powf(excess);
                 }
             }
-            let is_nearly_best =
-                |&other: &f64| other.is_finite() && other <= ERROR_TOLERANCE * error;
+            let (largest, smallest) =
+                find_competitive_range(&errors, best, self.objective.initial_error).into_inner();
             return Ok(SearchResult {
                 alpha: alphas[best],
                 steps,
                 error,
                 is_target_reached: reached_target.is_some(),
-                largest_alpha: alphas[errors.iter().position(is_nearly_best).unwrap_or(best)],
+                largest_alpha: alphas[largest],
+                smallest_alpha: alphas[smallest],
                 is_on_edge: alphas.len() > 1 && (best == 0 || best == alphas.len() - 1),
                 run_count,
             });
         }
     }
+}
+
+/// The indices from the largest to the smallest step size that may be the best at a longer horizon.
+///
+/// `errors` is in order of decreasing step size, and `best` is the index of its least.
+fn find_competitive_range(
+    errors: &[f64],
+    best: usize,
+    initial_error: f64,
+) -> RangeInclusive<usize> {
+    let least_error = errors[best];
+    let is_nearly_best = |&error: &f64| error.is_finite() && error <= ERROR_TOLERANCE * least_error;
+    let first = errors.iter().position(is_nearly_best).unwrap_or(best);
+    let max_slow_error =
+        (SLOW_ERROR_TOLERANCE * least_error).min(least_error.midpoint(initial_error));
+    let last = errors
+        .iter()
+        .rposition(|&error| error < max_slow_error)
+        .unwrap_or(first);
+    first..=last
 }
 
 /// The mean of the order statistics around the error that `tail_probability` of the runs exceed.

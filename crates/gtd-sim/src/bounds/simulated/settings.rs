@@ -28,7 +28,7 @@ pub struct SimulatedSettings {
     /// The same for y.
     pub radius_y: Option<f64>,
     /// The most updates to simulate for one answer. The default is 5 × 10⁸, and falls in proportion past 100 non-zero
-    /// features in a state.
+    /// features in a state, or with traces past 25 features.
     pub budget: Option<f64>,
     /// On one kind of CPU it fixes the result, whatever the number of threads.
     pub seed: u64,

@@ -25,6 +25,11 @@ impl StepSize {
         text.parse().expect("it is a decimal number")
     }
 
+    /// The stride at which `count` step sizes span about `ratio`.
+    pub fn compute_stride(ratio: f64, count: i32) -> i32 {
+        (10.0 * ratio.log10() / f64::from(count - 1)).round() as i32
+    }
+
     /// `count` step sizes in decreasing order, `stride` indices apart, of which `larger_count` are above this one.
     ///
     /// The window is moved if it would leave the valid range.

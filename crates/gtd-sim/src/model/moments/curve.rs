@@ -309,6 +309,31 @@ mod tests {
         }
     }
 
+    /// Doubling is checked against a plain loop at these step sizes.
+    #[test]
+    fn the_series_keeps_a_tiny_variance() {
+        let model = Model::load("random-walk-off-policy").unwrap();
+        for is_averaged in [false, true] {
+            let system = build_system(&model, "tdrc", Sampling::Trajectory, is_averaged);
+            for (alpha, step_count) in [(1e-12, 1_000), (1e-8, 1_000_000), (1e-6, 10_000_000)] {
+                let mut curve = MomentCurve::new(alpha, alpha);
+                let [exact, series] = [Accuracy::Exact, Accuracy::Series].map(|accuracy| {
+                    curve
+                        .predict_errors(&system, step_count, accuracy, &())
+                        .unwrap()
+                });
+                for (exact, series) in exact.iter().zip(&series) {
+                    let variance =
+                        series.moments.variance + series.fit_error + series.rounding_error;
+                    assert!(
+                        variance >= exact.moments.variance,
+                        "alpha {alpha}: {series:?}, expected {exact:?}"
+                    );
+                }
+            }
+        }
+    }
+
     #[test]
     fn the_series_is_rejected_on_a_periodic_chain() {
         let spec = builtin::cycle(0.5, 1.0, vec![vec![1.0], vec![0.5], vec![2.0]]);

@@ -292,3 +292,39 @@ impl Powers {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use gtd_core::Td;
+
+    use super::super::affine::AffineRule;
+    use super::*;
+    use crate::{Model, Sampling};
+
+    #[test]
+    fn keeps_a_bounded_number_of_powers_and_recomputes_the_others() {
+        let model = Model::load("random-walk-off-policy").unwrap();
+        let system = MomentSystem::new(
+            &model,
+            &AffineRule::new(Td).unwrap(),
+            Sampling::Trajectory,
+            true,
+        )
+        .unwrap();
+        let recursion = Recursion {
+            system: &system,
+            alpha_theta: 0.01,
+            alpha_y: 0.0,
+        };
+        let mut powers = Powers::default();
+        let expected = powers.compute_outputs(recursion, 1_001, &()).unwrap();
+        powers
+            .compute_outputs(recursion, 999_999_999_999, &())
+            .unwrap();
+        assert_eq!(powers.kept.len(), KEPT_POWER_COUNT);
+        assert_eq!(
+            powers.compute_outputs(recursion, 1_001, &()).unwrap(),
+            expected
+        );
+    }
+}
