@@ -86,6 +86,31 @@ impl<'a, V: Vector> ByFeatureLayout<'a, V> {
         }
     }
 
+    /// Adds `weight` times each group's current iterate to its sums.
+    fn add_to_sums(&mut self, weight: f64) {
+        let zero = self.tables.zero;
+        zero.vectorize(
+            #[inline(always)]
+            || {
+                let weight = zero.constant(weight);
+                for GroupWeights { weights, sums, .. } in &mut self.groups {
+                    for (sum, current) in sums.iter_mut().zip(weights) {
+                        sum.theta = weight.mul_add(current.theta, sum.theta);
+                        sum.y = weight.mul_add(current.y, sum.y);
+                    }
+                }
+            },
+        );
+    }
+
+    fn dispatch_loop(&mut self, groups: &mut [GroupState<V>], steps: &Steps<'_>) {
+        match self.mode {
+            LaneMode::RunsWithTraces => self.run_loop::<true, true>(groups, steps),
+            LaneMode::SettingsWithTraces => self.run_loop::<true, false>(groups, steps),
+            LaneMode::Settings | LaneMode::Runs => self.run_loop::<false, false>(groups, steps),
+        }
+    }
+
     fn run_loop<const TRACES: bool, const PER_RUN: bool>(
         &mut self,
         groups: &mut [GroupState<V>],
@@ -98,15 +123,7 @@ impl<'a, V: Vector> ByFeatureLayout<'a, V> {
             #[inline(always)]
             move || {
                 let (features, minus_gamma) = (problem.get_rows(), like.constant(-problem.gamma));
-                for (offset, mut is_summed) in steps.list_offsets() {
-                    // The pass can add only iterates of weight 1.
-                    if is_summed && steps.decay.is_some() {
-                        let weight = like.constant(steps.get_sum_weight(offset));
-                        for weights in all_weights.iter_mut() {
-                            weights.add_to_sums(weight);
-                        }
-                        is_summed = false;
-                    }
+                for (offset, is_summed) in steps.list_offsets() {
                     if PER_RUN {
                         for ((group, weights), rows) in groups
                             .iter_mut()
@@ -148,15 +165,6 @@ impl<'a, V: Vector> ByFeatureLayout<'a, V> {
 }
 
 impl<V: Vector> GroupWeights<V> {
-    /// Adds `weight` times the current iterate to the sums.
-    #[inline(always)]
-    fn add_to_sums(&mut self, weight: V) {
-        for (sum, current) in self.sums.iter_mut().zip(&self.weights) {
-            sum.theta = weight.mul_add(current.theta, sum.theta);
-            sum.y = weight.mul_add(current.y, sum.y);
-        }
-    }
-
     /// Applies the pending update of `group`, and stores the products with the current rows in it.
     #[inline(always)]
     fn apply_and_measure<const TRACES: bool>(
@@ -292,10 +300,22 @@ impl<V: Vector> Layout<V> for ByFeatureLayout<'_, V> {
     }
 
     fn run_steps(&mut self, groups: &mut [GroupState<V>], steps: &Steps<'_>) {
-        match self.mode {
-            LaneMode::RunsWithTraces => self.run_loop::<true, true>(groups, steps),
-            LaneMode::SettingsWithTraces => self.run_loop::<true, false>(groups, steps),
-            LaneMode::Settings | LaneMode::Runs => self.run_loop::<false, false>(groups, steps),
+        if steps.decay.is_none() || steps.sum_schedule == SumSchedule::Never {
+            return self.dispatch_loop(groups, steps);
+        }
+        // The pass can add only iterates of weight 1, so the weighted ones are added between single steps.
+        for (step, (offset, is_summed)) in steps.range.clone().zip(steps.list_offsets()) {
+            if is_summed {
+                self.add_to_sums(steps.get_sum_weight(offset));
+            }
+            self.dispatch_loop(
+                groups,
+                &Steps {
+                    range: step..step + 1,
+                    sum_schedule: SumSchedule::Never,
+                    ..*steps
+                },
+            );
         }
     }
 

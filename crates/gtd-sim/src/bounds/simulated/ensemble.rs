@@ -19,14 +19,14 @@ const FIRST_RUN: u64 = 1 << 62;
 const LEARNERS_PER_BATCH: usize = 32;
 
 /// A learner on a problem, with everything but its step size.
-pub(super) struct Learner<'a> {
+pub(super) struct LearnerSetup<'a> {
     pub model: &'a Model,
     pub settings: SimulatedSettings,
     simulator: Simulator<'a>,
     factory: Box<dyn BatchFactory>,
 }
 
-impl<'a> Learner<'a> {
+impl<'a> LearnerSetup<'a> {
     pub fn new(
         model: &'a Model,
         factory: Box<dyn BatchFactory>,
@@ -44,7 +44,7 @@ impl<'a> Learner<'a> {
 
 /// The simulations for one answer. It never gives two ensembles the same run.
 pub(super) struct Simulation<'a> {
-    pub learner: &'a Learner<'a>,
+    pub learner: &'a LearnerSetup<'a>,
     pub budget: Budget,
     progress: &'a dyn Progress,
     next_run: u64,
@@ -60,7 +60,7 @@ pub(super) struct Ensemble<'a> {
 }
 
 impl<'a> Simulation<'a> {
-    pub fn new(learner: &'a Learner<'a>, progress: &'a dyn Progress) -> Self {
+    pub fn new(learner: &'a LearnerSetup<'a>, progress: &'a dyn Progress) -> Self {
         Self {
             learner,
             budget: Budget::new(learner.model.problem(), &learner.settings),
@@ -71,7 +71,7 @@ impl<'a> Simulation<'a> {
 
     /// Starts `run_count` new runs of each of θ's step sizes `alphas`.
     pub fn start_ensemble(&mut self, alphas: &[f64], run_count: usize) -> Ensemble<'a> {
-        let Learner {
+        let LearnerSetup {
             model,
             settings,
             simulator,

@@ -4,7 +4,7 @@ use gtd_bounds::{Assumption, Measure, Reason, ToleranceLimit};
 use gtd_core::{Algorithm, Rule};
 use gtd_engine::{BatchFactory, create_builtin_factory};
 
-use super::ensemble::{Ensemble, Learner, Simulation};
+use super::ensemble::{Ensemble, LearnerSetup, Simulation};
 use super::guarantee::SimulatedGuarantee;
 use super::search::{Objective, SearchResult, search_step_size};
 use super::settings::SimulatedSettings;
@@ -63,7 +63,7 @@ const ATTEMPTS: [Attempt; 2] = [
 /// # Ok::<(), gtd_sim::Error>(())
 /// ```
 pub struct Simulated<'a> {
-    learner: Learner<'a>,
+    learner: LearnerSetup<'a>,
     sampling: Sampling,
     /// The measure that the step size minimises, if there is no target.
     tuned_measure: Measure,
@@ -118,7 +118,7 @@ impl<'a> Simulated<'a> {
             Err(Reason::from(Assumption::TrajectoryWeights))?;
         }
         Ok(Self {
-            learner: Learner::new(model, factory, settings, sampling)?,
+            learner: LearnerSetup::new(model, factory, settings, sampling)?,
             sampling,
             tuned_measure: settings.choose_tuned_measure(&rule),
             trace_law: TraceLaw::new(rule, settings.lambda, problem.gamma()),
