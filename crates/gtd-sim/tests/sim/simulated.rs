@@ -34,7 +34,7 @@ fn compute_report(problem: &str, options: Value) -> gtd_sim::bounds::BoundReport
 
 /// Runs `gtd-core` learners at `plan`. Its bounds must hold, and that on `measure` must be within 1.2 times the quantile.
 fn check_plan(model: &Model, rule: impl Rule + Sync, plan: SimulatedGuarantee, measure: Measure) {
-    const RUN_COUNT: usize = 1_000;
+    const RUN_COUNT: usize = 3_000;
     let create_steps = || model.steps(plan.sampling, FRESH_SEED, 0).unwrap();
     let runs: Vec<_> = (0..RUN_COUNT as u64)
         .into_par_iter()
