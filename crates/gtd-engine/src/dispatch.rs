@@ -9,7 +9,7 @@ use gtd_core::{Algorithm, Gtd, Gtd2, Gtd2Mp, Rule, SimdPath};
 use crate::batch::{Batch, GroupSetEntry};
 use crate::executor::{FusedExecutor, RuleExecutor};
 use crate::group_set::GroupSet;
-use crate::layout::{ExecutorKind, InterleavedExecutor, LayoutKind};
+use crate::layout::{ExecutorKind, InterleavedExecutor, LayoutKind, choose_lane_mode};
 use crate::outcomes::OutcomeSource;
 use crate::problem::ProblemTables;
 use crate::state::{BatchOptions, GroupSpec, GroupState, LaneMode, LearnerSetting};
@@ -17,7 +17,7 @@ use crate::steps::Executor;
 use crate::tables::Tables;
 use crate::vector::Vector;
 
-/// A rule with its type erased. Every [`Rule`] is one, at the cost of compiling four short loops for each path.
+/// A rule with its type erased. Every [`Rule`] is one, at the cost of compiling five short loops for each path.
 pub trait BatchFactory: Send + Sync {
     /// The executor of this `kind` for the vector type of `path`.
     ///
@@ -32,14 +32,14 @@ impl<R: Rule + Send + Sync + 'static> BatchFactory for R {
     }
 }
 
-fn erase_separate<R: Rule + 'static, V: Vector, const PER_RUN: bool, const TRACES: bool>(
+fn erase_separate<R: Rule + Send + 'static, V: Vector, const PER_RUN: bool, const TRACES: bool>(
     rule: R,
     zero: V,
 ) -> Box<dyn Any> {
     Box::new(Box::new(RuleExecutor::<R, V, PER_RUN, TRACES> { rule, zero }) as Box<dyn Executor<V>>)
 }
 
-fn erase_fused<R: Rule + 'static, V: Vector, const ROW_LENGTH: usize>(
+fn erase_fused<R: Rule + Send + 'static, V: Vector, const ROW_LENGTH: usize>(
     rule: R,
     zero: V,
 ) -> Box<dyn Any> {
@@ -47,8 +47,8 @@ fn erase_fused<R: Rule + 'static, V: Vector, const ROW_LENGTH: usize>(
         as Box<dyn InterleavedExecutor<V>>)
 }
 
-/// The four loops that serve any rule.
-fn create_general_executor<R: Rule + 'static, V: Vector>(
+/// The five loops that serve any rule.
+fn create_general_executor<R: Rule + Send + 'static, V: Vector>(
     rule: R,
     zero: V,
     kind: ExecutorKind,
@@ -59,6 +59,9 @@ fn create_general_executor<R: Rule + 'static, V: Vector>(
         ExecutorKind::Separate(LaneMode::Settings) => {
             erase_separate::<R, V, false, false>(rule, zero)
         }
+        ExecutorKind::Separate(LaneMode::RunsWithTraces) => {
+            erase_separate::<R, V, true, true>(rule, zero)
+        }
         ExecutorKind::Separate(LaneMode::SettingsWithTraces) => {
             erase_separate::<R, V, false, true>(rule, zero)
         }
@@ -66,7 +69,7 @@ fn create_general_executor<R: Rule + 'static, V: Vector>(
 }
 
 /// The loops without traces of the rules that `verify` runs by default. x86's portable path has no fixed lengths.
-fn create_specialised_executor<R: Rule + 'static, V: Vector>(
+fn create_specialised_executor<R: Rule + Send + 'static, V: Vector>(
     rule: R,
     zero: V,
     kind: ExecutorKind,
@@ -91,7 +94,9 @@ fn create_specialised_executor<R: Rule + 'static, V: Vector>(
         ExecutorKind::Separate(LaneMode::Settings) => {
             erase_separate::<R, V, false, false>(rule, zero)
         }
-        ExecutorKind::Separate(LaneMode::SettingsWithTraces) => return None,
+        ExecutorKind::Separate(LaneMode::RunsWithTraces | LaneMode::SettingsWithTraces) => {
+            return None;
+        }
     })
 }
 
@@ -111,7 +116,7 @@ pub(crate) fn create_builtin_executor<V: Vector>(
 
 struct CreateExecutor<R>(R, ExecutorKind);
 
-impl<R: Rule + 'static> SimdJob for CreateExecutor<R> {
+impl<R: Rule + Send + 'static> SimdJob for CreateExecutor<R> {
     type Output = Box<dyn Any>;
 
     fn run<S: Simd>(self, simd: S) -> Box<dyn Any> {
@@ -174,7 +179,7 @@ impl<V: Vector> BatchBuilder for Tables<'_, V> {
             options,
             settings,
         } = *spec;
-        let mode = LaneMode::choose(settings);
+        let mode = choose_lane_mode(self, settings);
         let kind = LayoutKind::choose(self, mode);
         let shape = kind.choose_group_set_shape(self);
         let build_group_set = |specs: &[GroupSpec]| {
@@ -188,8 +193,12 @@ impl<V: Vector> BatchBuilder for Tables<'_, V> {
                 learner_ranges: specs.iter().map(GroupSpec::get_learner_range).collect(),
             }
         };
-        let specs =
-            GroupSpec::partition(settings, source.get_run_count(), shape.learners_per_group);
+        let specs = GroupSpec::partition(
+            mode,
+            settings,
+            source.get_run_count(),
+            shape.learners_per_group,
+        );
         let group_sets = specs
             .chunks(shape.group_count)
             .map(build_group_set)
@@ -197,6 +206,7 @@ impl<V: Vector> BatchBuilder for Tables<'_, V> {
         Batch::new(
             source,
             group_sets,
+            options.decay,
             self.problem.get_feature_count(),
             V::LANES,
         )

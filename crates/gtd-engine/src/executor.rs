@@ -15,13 +15,13 @@ pub struct RuleExecutor<R, V, const PER_RUN: bool, const TRACES: bool> {
     pub zero: V,
 }
 
-impl<R: Rule, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V>
+impl<R: Rule + Send, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V>
     for RuleExecutor<R, V, PER_RUN, TRACES>
 {
-    /// A midpoint is projected within the rule's step.
+    /// Only the lazily scaled layouts, which have no traces, can project later. A midpoint is projected within the rule's step.
     #[inline(always)]
     fn defers_projection(&self) -> bool {
-        PER_RUN && !self.rule.uses_midpoint()
+        PER_RUN && !TRACES && !self.rule.uses_midpoint()
     }
 
     fn compute_updates(&self, groups: &mut [GroupState<V>], steps: &Steps<'_>, offset: u8) {
@@ -39,6 +39,12 @@ impl<R: Rule, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V>
                 ) = (self, steps);
                 let (rule, zero, blocks, records, is_projected) =
                     (*rule, *zero, *blocks, *records, *is_projected);
+                if let Some(decay) = steps.decay {
+                    let factor = zero.constant(decay.get_factor(offset));
+                    for group in groups.iter_mut() {
+                        group.scale_step_sizes(factor);
+                    }
+                }
                 for GroupState {
                     first_run,
                     parameters,
@@ -70,7 +76,13 @@ impl<R: Rule, V: Vector, const PER_RUN: bool, const TRACES: bool> Executor<V>
                             )
                         },
                     );
-                    if TRACES {
+                    if TRACES && PER_RUN {
+                        let mut probabilities = [0.0; MAX_LANES];
+                        for_each_lane!(V, lane, {
+                            probabilities[lane] = outcomes[lane].behaviour_probability
+                        });
+                        sample.behaviour_probability = zero.load(&probabilities);
+                    } else if TRACES {
                         sample.behaviour_probability =
                             zero.constant(outcomes[0].behaviour_probability);
                     }
@@ -121,7 +133,7 @@ pub struct FusedExecutor<R, V, const ROW_LENGTH: usize> {
     pub zero: V,
 }
 
-impl<R: Rule, V: Vector, const ROW_LENGTH: usize> InterleavedExecutor<V>
+impl<R: Rule + Send, V: Vector, const ROW_LENGTH: usize> InterleavedExecutor<V>
     for FusedExecutor<R, V, ROW_LENGTH>
 {
     fn run_steps(
@@ -141,7 +153,20 @@ impl<R: Rule, V: Vector, const ROW_LENGTH: usize> InterleavedExecutor<V>
                 };
                 let (rule, table, is_projected) =
                     (self.rule, table.get_values(), steps.is_projected);
-                for (offset, is_summed) in steps.list_offsets() {
+                let decay = steps.decay;
+                for (offset, mut is_summed) in steps.list_offsets() {
+                    if let Some(decay) = decay {
+                        let factor = self.zero.constant(decay.get_factor(offset));
+                        let weight = self.zero.constant(decay.get_previous_factor(offset));
+                        for (group, weights) in groups.iter_mut().zip(&mut *weights) {
+                            group.scale_step_sizes(factor);
+                            if is_summed {
+                                weights.add_to_sums(weight);
+                            }
+                        }
+                        // The pass can add only iterates of weight 1.
+                        is_summed = false;
+                    }
                     for (
                         GroupState {
                             parameters,

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 pub mod bounds;
+mod decay;
 mod error;
 mod execution;
 mod experiment;
@@ -15,13 +16,16 @@ mod serde_adapters;
 
 pub use bounds::analysis::Analysis;
 pub use bounds::family::BoundFamily;
+pub use decay::{Decay, ParseDecayError};
 pub use error::Error;
 pub use execution::progress::Progress;
 pub use execution::shard;
 pub use experiment::{compare, errata, verify};
 pub use gtd_core as learners;
 pub use model::error::ModelError;
-pub use model::{Description, Errors, Estimate, MissingQuantity, Model, Summary, Warning};
+pub use model::{
+    Description, Errors, Estimate, EstimatedRatios, MissingQuantity, Model, Summary, Warning,
+};
 pub use problem::error::{Distribution, ProblemError};
 pub use problem::{FeatureSpec, Format, Problem, ProblemSpec, Transition, TransitionSpec, builtin};
 pub use request_error::RequestError;

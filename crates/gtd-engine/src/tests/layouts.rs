@@ -3,7 +3,7 @@ use std::collections::HashSet;
 
 use fearless_simd::Simd;
 use gtd_core::update::{Block, SimdJob, SimdVector};
-use gtd_core::{Algorithm, Rule, SimdPath};
+use gtd_core::{Algorithm, Rule, Schedule, SimdPath};
 use gtd_testkit::{ReferenceLearner, ReferenceTransition, dot, is_close};
 use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
@@ -11,13 +11,15 @@ use rand::{RngExt, SeedableRng};
 
 use super::eight_lanes::EightLanes;
 use crate::dispatch::{BatchBuilder, BatchSpec, create_builtin_executor};
-use crate::layout::{ExecutorKind, LayoutKind};
-use crate::state::LaneMode;
+use crate::layout::{ExecutorKind, LayoutKind, choose_lane_mode};
+
 use crate::tables::Tables;
 use crate::vector::Vector;
 use crate::{BatchOptions, LearnerSetting, Outcome, OutcomeBlock, OutcomeSource, ProblemTables};
 
 const GAMMA: f64 = 0.9;
+const DECAY_DELAY: f64 = 40.0;
+const DECAY_POWER: f64 = 0.7;
 
 /// A feature count, and the non-zeros in each state; 0 non-zeros stands for one-hot features.
 const SHAPES: [(usize, usize); 14] = [
@@ -109,7 +111,7 @@ impl Case {
         let (setting_count, run_count) = *[(1, 1), (1, 6), (1, 19), (3, 2), (11, 2)]
             .choose(rng)
             .unwrap();
-        let lambda = if setting_count > 1 && algorithm.allows_traces() && rng.random() {
+        let lambda = if algorithm.allows_traces() && rng.random() {
             0.7
         } else {
             0.0
@@ -139,6 +141,9 @@ impl Case {
             options: BatchOptions {
                 radii,
                 is_averaged: rng.random(),
+                decay: rng
+                    .random::<bool>()
+                    .then(|| Schedule::decaying(1.0, DECAY_DELAY, DECAY_POWER)),
             },
             settings: (1..=setting_count).map(build_setting).collect(),
             checkpoints: Vec::new(),
@@ -197,7 +202,15 @@ impl Case {
                     rho,
                     behaviour_probability,
                 };
-                learner.step(transition, setting.step_sizes.theta, setting.step_sizes.y);
+                let factor = match self.options.decay {
+                    Some(_) => (1.0 + step as f64 / DECAY_DELAY).powf(-DECAY_POWER),
+                    None => 1.0,
+                };
+                learner.step(
+                    transition,
+                    factor * setting.step_sizes.theta,
+                    factor * setting.step_sizes.y,
+                );
             }
             outputs
         };
@@ -235,7 +248,7 @@ impl Case {
             outcomes: outcomes.clone(),
         };
         let tables = Tables::new(problem, zero);
-        let layout = LayoutKind::choose(&tables, LaneMode::choose(settings));
+        let layout = LayoutKind::choose(&tables, choose_lane_mode(&tables, settings));
         let create_executor: &dyn Fn(ExecutorKind) -> Box<dyn Any> =
             &|kind| create_builtin_executor(*algorithm, zero, kind);
         let source = Box::new(FixedRuns(self.runs.iter().map(Vec::as_slice).collect()));
@@ -312,25 +325,44 @@ fn every_layout_matches_the_reference_loop_with_every_lane_count() {
         &Algorithm::ALL[..3],
     ]
     .concat();
-    for (shape, &algorithm) in SHAPES
-        .iter()
-        .flat_map(|&shape| algorithms.iter().map(move |a| (shape, a)))
-    {
-        let case = Case::generate(&mut rng, shape, algorithm);
+    let mut cases = Vec::new();
+    for shape in SHAPES {
+        cases.extend(
+            algorithms
+                .iter()
+                .map(|&algorithm| Case::generate(&mut rng, shape, algorithm)),
+        );
+        // Every combination of the choices that select a loop.
+        for combination in 0..16 {
+            let [is_averaged, has_decay, has_traces, has_two_settings] =
+                [1, 2, 4, 8].map(|bit| combination & bit != 0);
+            let mut case = Case::generate(&mut rng, shape, Algorithm::Tdc);
+            case.options.is_averaged = is_averaged;
+            case.options.decay =
+                has_decay.then(|| Schedule::decaying(1.0, DECAY_DELAY, DECAY_POWER));
+            let setting = LearnerSetting::new([0.02, 0.1], if has_traces { 0.6 } else { 0.0 });
+            case.settings = vec![setting; 1 + usize::from(has_two_settings)];
+            case.runs.truncate(2);
+            cases.push(case);
+        }
+    }
+    for case in cases {
         for (lane_count, layout) in case.check_all_paths() {
             lane_counts.insert(lane_count);
             reached.insert((
                 lane_count,
                 layout,
-                LaneMode::choose(&case.settings),
+                case.settings[0].lambda > 0.0,
                 case.options.is_averaged,
+                case.options.decay.is_some(),
             ));
         }
     }
-    // Four per-run layouts and two per-setting ones, the latter with and without traces; each averaged and not.
+    // Five per-run layouts and two per-setting ones, the latter with and without traces; each averaged and not,
+    // and with and without decay.
     assert_eq!(
         reached.len(),
-        lane_counts.len() * (4 + 2 * 2) * 2,
+        lane_counts.len() * (5 + 2 * 2) * 2 * 2,
         "{reached:?}"
     );
 }
@@ -351,12 +383,15 @@ fn means_match_the_reference_loop_across_flushes() {
         case.options = BatchOptions {
             radii: [0.3, 0.05],
             is_averaged: true,
+            decay: None,
         };
         (case.settings, case.runs) = (
             vec![LearnerSetting::new([0.01, 0.01], 0.0); setting_count],
             vec![Vec::new()],
         );
         case.draw_runs(&mut rng, vec![40_001]);
+        case.check_all_paths();
+        case.options.decay = Some(Schedule::decaying(1.0, DECAY_DELAY, DECAY_POWER));
         case.check_all_paths();
     }
 }
@@ -369,6 +404,7 @@ fn a_scale_of_zero_matches_the_reference_loop() {
         for is_averaged in [false, true] {
             let mut case = Case::generate(&mut rng, shape, "tdrc:kappa=4".parse().unwrap());
             case.options.is_averaged = is_averaged;
+            case.options.decay = None;
             case.settings = vec![LearnerSetting::new([0.01, 0.25], 0.0); setting_count];
             case.check_all_paths();
         }

@@ -10,6 +10,8 @@ mod expectation;
 mod fixed_point;
 mod measures;
 pub(crate) mod moments;
+mod ratio_error;
+mod trace_law;
 mod value;
 mod warning;
 
@@ -19,4 +21,6 @@ pub(crate) use distribution::compute_state_distribution;
 pub(crate) use expectation::{Combination, Weighted};
 pub(crate) use measures::AffineMeasure;
 pub use measures::{Errors, Estimate};
+pub use ratio_error::EstimatedRatios;
+pub(crate) use trace_law::TraceLaw;
 pub use warning::Warning;

@@ -1,6 +1,6 @@
 //! The text of `describe`.
 
-use gtd_sim::{Description, Summary};
+use gtd_sim::{Description, EstimatedRatios, Summary};
 
 use crate::render::format::{format_6_digits, wrap_paragraph};
 use crate::render::table::Table;
@@ -31,6 +31,24 @@ pub fn build_summary_table(summary: &Summary) -> Table {
     table
 }
 
+/// How far the estimated ratios are from the true ones, and the true errors at the learners' fixed point θ̂.
+fn build_ratio_table(ratios: &EstimatedRatios) -> Table {
+    let mut table = Table::new(&[], "lr");
+    for (label, value) in [
+        (
+            "largest error of the ratios ε = max |ρ̂ − ρ|",
+            Some(ratios.epsilon),
+        ),
+        ("their mean error E[ρ̂ − ρ]", Some(ratios.mean_error)),
+        ("residual at θ̂", ratios.residual),
+        ("rmspbe at θ̂", ratios.rmspbe),
+        ("value error at θ̂", ratios.value_error),
+    ] {
+        table.push([&label, &format_6_digits(value)]);
+    }
+    table
+}
+
 /// The summary, and the first states and features.
 pub fn render_description(description: &Description) -> String {
     let Description {
@@ -40,6 +58,7 @@ pub fn render_description(description: &Description) -> String {
         theta_star,
         value,
         fixed_point_value,
+        estimated_ratios,
         reasons,
         ..
     } = description;
@@ -63,6 +82,19 @@ pub fn render_description(description: &Description) -> String {
             &format_6_digits(b),
         ]);
     }
+    let mut ratio_section = String::new();
+    if let Some(ratios) = estimated_ratios {
+        let heading = "Learners get estimated_rho, so without traces or emphasis they converge to θ̂ and not to θ*.";
+        ratio_section = format!("{heading}\n{}\n", build_ratio_table(ratios));
+        if let (Some(values), Some(theta)) = (&ratios.fixed_point_value, &ratios.theta) {
+            states.push_column(
+                "learners' Φθ̂",
+                'r',
+                values.iter().copied().map(format_6_digits),
+            );
+            features.push_column("θ̂", 'r', theta.iter().copied().map(format_6_digits));
+        }
+    }
     let notes: String = reasons
         .iter()
         .map(|reason| wrap_paragraph(&format!("Note: {reason}.")))
@@ -74,6 +106,6 @@ pub fn render_description(description: &Description) -> String {
     };
     let (title, summary) = (wrap_paragraph(&summary.name), build_summary_table(summary));
     format!(
-        "{title}{summary}\n{states}\n{features}\n{notes}The JSON has {omitted}the matrices A and C."
+        "{title}{summary}\n{ratio_section}{states}\n{features}\n{notes}The JSON has {omitted}the matrices A and C."
     )
 }
