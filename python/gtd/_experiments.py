@@ -25,7 +25,7 @@ def _list_state_columns(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _list_family_rows(document: dict[str, Any]) -> list[dict[str, Any]]:
-    families = ((name, document.get(name)) for name in ("moment", "sound", "published"))
+    families = ((name, document.get(name)) for name in ("simulated", "moment", "sound", "published"))
     return [
         {"family": name} | {key: value for key, value in family.items() if not isinstance(value, dict | list)}
         for name, family in families
@@ -71,7 +71,7 @@ def bound(
 ) -> Bounds:
     """The step sizes and guarantees for a number of samples, or the fewest samples for a target error.
 
-    The result has a plan for each family of bounds: `moment`, `sound` and `published`.
+    The result has a plan for each family of bounds: `simulated`, `moment`, `sound` and `published`.
 
     Args:
         problem: A `Problem`, a built-in name or a path. Without one, give `features`, `feature_max`, `reward_max`,

@@ -47,6 +47,7 @@ class Problem:
         start: The start distribution; uniform by default.
         state_weights: The distribution of sampled states; by default the behaviour policy's long-run one.
         initial_theta: The learners' first weights; zero by default.
+        estimated_rho: The ratios [state, action] that learners get in place of target / behaviour.
         name: What tables call it.
 
     Raises:
@@ -74,6 +75,7 @@ class Problem:
         start: ArrayLike | None = None,
         state_weights: ArrayLike | None = None,
         initial_theta: ArrayLike | None = None,
+        estimated_rho: Matrix | None = None,
         name: str = "problem",
     ) -> None:
         if not isinstance(transitions, Sequence) or not all(isinstance(item, Mapping) for item in transitions):
@@ -89,6 +91,7 @@ class Problem:
             "start": start,
             "state_weights": state_weights,
             "initial_theta": initial_theta,
+            "estimated_rho": densify(estimated_rho),
         }
         self._model = Model.from_fields(convert_keywords(fields) | {"transitions": transitions})
 
@@ -104,6 +107,7 @@ class Problem:
         start: ArrayLike | None = None,
         state_weights: ArrayLike | None = None,
         initial_theta: ArrayLike | None = None,
+        estimated_rho: Matrix | None = None,
         name: str | None = None,
     ) -> Self:
         """The problem in an environment's table `P`, such as FrozenLake's, with its start distribution and its name.
@@ -136,6 +140,7 @@ class Problem:
             start=getattr(env.unwrapped, "initial_state_distrib", None) if start is None else start,
             state_weights=state_weights,
             initial_theta=initial_theta,
+            estimated_rho=estimated_rho,
             name=name or (env.spec.id if env.spec else "problem"),
         )
 

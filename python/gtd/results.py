@@ -28,6 +28,25 @@ Selection: TypeAlias = Literal["auto", "rmspbe-auc", "rmspbe-final", "value-erro
 Simd: TypeAlias = Literal["avx512", "avx2", "portable"]
 
 
+class Decay(Record):
+    """Step sizes that shrink as (1 + t/delay)^-power."""
+
+    delay: float
+    power: float
+
+
+class EstimatedRatios(Record):
+    """The fixed point that learners reach with the problem's `estimated_rho`, and its errors."""
+
+    epsilon: float
+    mean_error: float
+    theta: FloatArray | None
+    fixed_point_value: FloatArray | None
+    residual: float | None
+    rmspbe: float | None
+    value_error: float | None
+
+
 class Description(Result):
     """A problem's exact model. The fixed point solves `a @ theta_star = b`, and `c` is the features' second moment."""
 
@@ -49,6 +68,7 @@ class Description(Result):
     theta_star: FloatArray | None
     value: FloatArray
     fixed_point_value: FloatArray | None
+    estimated_ratios: EstimatedRatios | None
     reasons: list[str]
 
 
@@ -88,6 +108,8 @@ class Plan(MeasureValues):
     radius_theta: float | None
     radius_y: float | None
     predicted_rms: MeasureValues | None
+    runs: int | None
+    confidence: float | None
     informative: MeasureFlags
     reason: str | None
     reasons: MeasureReasons
@@ -108,10 +130,14 @@ class Bounds(Result):
     delta: float
     sampling: Sampling
     iterate: Iterate
+    lambda_: float
+    decay: Decay | None
+    measure: str
     target: Target | None
     recommended: str | None
     crossover_delta: float | None
     assumes: list[str]
+    simulated: Plan
     moment: Plan
     sound: Plan
     published: Plan
@@ -219,6 +245,7 @@ class Comparison(Result):
     problem: str
     runs: int
     sampling: Sampling
+    decay: Decay | None
     select: Selection
     has_other_fixed_points: bool
     points: IntegerArray

@@ -68,9 +68,14 @@ fn format_slack_range<'a>(checks: impl Iterator<Item = &'a Check>) -> String {
 /// One row for each problem: how close each family comes, how many of its bounds are vacuous, and the verdicts.
 pub fn build_overview_table(result: &Verification) -> Table {
     let families = list_families(result);
+    let vacuous_headings: Vec<_> = families
+        .iter()
+        .map(|family| format!("{} vacuous", family.get_name()))
+        .collect();
     let columns = families
         .iter()
-        .flat_map(|family| [family.get_name(), "vacuous"]);
+        .zip(&vacuous_headings)
+        .flat_map(|(family, vacuous_heading)| [family.get_name(), vacuous_heading]);
     let header: Vec<_> = ["problem"]
         .into_iter()
         .chain(columns)
