@@ -57,7 +57,7 @@ const ATTEMPTS: [Attempt; 2] = [
 ///
 /// let model = Model::load("boyan")?;
 /// let decay = Some(Decay { delay: 100.0, power: 0.5 });
-/// let settings = SimulatedSettings { lambda: 0.9, decay, ..SimulatedSettings::default() };
+/// let settings = SimulatedSettings { lambda: 0.9, decay, budget: Some(2e6), ..SimulatedSettings::default() };
 /// let plan = Simulated::new(&model, Tdrc::default(), settings)?.least_steps(Measure::ValueError, 1.0, &())?;
 /// assert!(plan.get_bound(Measure::ValueError)? <= 1.0);
 /// # Ok::<(), gtd_sim::Error>(())
