@@ -131,6 +131,16 @@ def step_puddle(rng: np.random.Generator, states: Array, actions: Array) -> Outc
     return after, -1 - 30 * depth, after.sum(1) > 1.8
 
 
+def step_fishery(rng: np.random.Generator, states: Array, actions: Array) -> Outcome:
+    """The stock, which grows logistically, and the log of the price. The action chooses among three shares to catch."""
+    stock, log_price = states.T
+    catch = 0.1 * actions * stock
+    growth = 0.3 * stock * (1 - stock) + 0.03 * stock * rng.normal(size=len(stock))
+    after = np.c_[np.clip(stock - catch + growth, 0.01, 1.5), 0.8 * log_price + 0.2 * rng.normal(size=len(stock))]
+    return after, 10 * catch * np.exp(log_price) - 0.1 * actions, np.zeros(len(stock), bool)
+
+
+FISHERY = Environment(lambda rng, n: np.c_[rng.uniform(0.2, 1, n), 0.3 * rng.normal(size=n)], step_fishery)
 QUEUE = Environment(
     lambda rng, n: np.c_[rng.uniform(0, 8, n), 0.25 * rng.normal(size=n), rng.uniform(0, 0.5, n)], step_queue
 )
@@ -242,7 +252,8 @@ def sample_log(study: Study, seed: int) -> Log:
     order = np.argsort(log["episode"], kind="stable")
     log = {key: column[order] for key, column in log.items()}
     return log | {
-        "observation": study.env.observe(log["state"]), "next_observation": study.env.observe(log["next_state"])
+        "observation": study.env.observe(log["state"]),
+        "next_observation": study.env.observe(log["next_state"]),
     }
 
 
@@ -298,11 +309,19 @@ STUDIES = {
     "fatigue never reached": Study(
         TRIAL, Greedy(make_constant(0), 2, 0.2), ALWAYS, 0.95, 100, 200, is_identified=False
     ),
+    "queue": Study(
+        QUEUE, Greedy(make_constant(1), 3, 0.8), Greedy(lambda s: 1 * (s[:, 0] > 2) + (s[:, 0] > 8), 3), 0.95, 200, 100
+    ),
 }
 # The allowance was not calibrated on these.
 HELD_OUT_STUDIES = {
-    "queue": Study(
-        QUEUE, Greedy(make_constant(1), 3, 0.8), Greedy(lambda s: 1 * (s[:, 0] > 2) + (s[:, 0] > 8), 3), 0.95, 200, 100
+    "fishery": Study(
+        FISHERY,
+        Greedy(make_constant(1), 3, 0.9),
+        Greedy(lambda s: 2 * (s[:, 0] * np.exp(s[:, 1]) > 0.6), 3),
+        0.95,
+        200,
+        100,
     ),
     "thermostat": Study(
         THERMOSTAT,

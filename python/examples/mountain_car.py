@@ -32,9 +32,11 @@ def main() -> None:
     warnings.filterwarnings("ignore", "the features approximate")
     log, rollouts = collect_log(BEHAVIOUR_EPSILON, 2000, seed=0), collect_log(TARGET_EPSILON, 2000, seed=1)
     truth = gtd.fit(rollouts, gamma=GAMMA)
+    assert truth.value is not None and truth.standard_error is not None, truth.reason
     print(f"rollouts: {truth.value:.2f}, with a standard error of {truth.standard_error:.2f}")
     for basis in (None, "linear", "polynomial:6", "fourier:5"):
         result = gtd.fit(log, gamma=GAMMA, basis=basis)
+        assert result.value is not None and result.interval is not None, result.reason
         low, high = result.interval
         print(f"{basis or 'no basis'}: {result.value:.2f}, in an interval {high - low:.2f} wide")
         assert low - 2 * truth.standard_error < truth.value < high + 2 * truth.standard_error

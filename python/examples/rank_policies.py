@@ -40,15 +40,18 @@ def collect_log(policy: NDArray[np.float64], episode_count: int, seed: int) -> d
 def main() -> None:
     candidates = {f"epsilon {epsilon}": make_epsilon_greedy(epsilon) for epsilon in (0.7, 0.05, 0.3)}
     log = collect_log(make_epsilon_greedy(0.4), 6000, seed=0)
-    result = gtd.fit(log, gamma=GAMMA, horizon=TIME_LIMIT, target_policy=list(candidates.items()))
+    result = gtd.fit(log, gamma=GAMMA, horizon=TIME_LIMIT, markov=True, target_policy=list(candidates.items()))
     print(result, end="\n\n")
 
+    assert result.policies is not None
     rollout_values = []
     for seed, policy in enumerate(result.policies, start=1):
         # An on-policy fit is the rollouts' mean return, with its standard error.
         rollouts = collect_log(candidates[policy.name], 3000, seed)
         rewards = {name: rollouts[name] for name in ("reward", "terminated", "truncated")}
         truth = gtd.fit(rewards, gamma=GAMMA, horizon=TIME_LIMIT, on_policy=True)
+        assert policy.value is not None and policy.standard_error is not None, policy.reason
+        assert truth.mean_return is not None and truth.standard_error is not None
         print(f"{policy.name}: {policy.value:.4f} from the log, {truth.mean_return:.4f} from rollouts")
         assert abs(policy.value - truth.mean_return) < 3 * np.hypot(policy.standard_error, truth.standard_error)
         rollout_values.append(truth.mean_return)

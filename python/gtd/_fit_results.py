@@ -42,12 +42,13 @@ class BasisEstimate(Record):
 
 
 class AllowanceTerms(Record):
-    """The terms of a fitted estimate's allowance, which is their sum. `half_logs` is below the value and above it."""
+    """The terms of a fitted estimate's allowance, which is their sum. A pair is below the value and above it."""
 
     trace_gap: float
-    basis_size: float
     imbalance: float
+    basis_size: FloatArray
     half_logs: FloatArray
+    local_residual: FloatArray
 
 
 class FittedDetails(Record):

@@ -3,6 +3,9 @@
 A figure that does not apply is None, with a `reason` or `reasons` beside it.
 """
 
+# `import Name as Name` marks a name as public for type checkers.
+# ruff: noqa: PLC0414
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, TypeAlias

@@ -115,7 +115,7 @@ pub enum Reason {
     },
     /// The target is at or below the error at the learner's own fixed point.
     #[error(
-        "the target {target} is out of reach: the error at this learner's fixed point is {floor:.4e}"
+        "the target {target} is out of reach: the error at this learner's fixed point is {floor:.4e}, and only stopping early might give less"
     )]
     BelowFixedPoint {
         /// The target.
@@ -168,7 +168,7 @@ pub enum Reason {
     },
     /// The simulations ended without a certified plan for the target.
     #[error(
-        "no step reaches the target {target} within the budget: after {steps} samples the error is about {error:.3e}"
+        "the search found no step that reaches the target {target} within the budget: after {steps} samples the error is about {error:.3e}; a larger budget or another seed may find one"
     )]
     NotReachedInBudget {
         /// The target.

@@ -199,6 +199,10 @@ pub enum Reason {
         "a fitted value is given only with its interval, and the log has too few independent units for one"
     )]
     UncheckedApproximation,
+    #[error(
+        "a logged continuous action is constant or a linear function of the other columns, and the target's differs from it; log a policy that adds noise to every action"
+    )]
+    UnvariedActions,
     #[error("the features' fixed point for this policy needs importance ratios")]
     FixedPointNeedsRatios,
     #[error(
@@ -310,6 +314,7 @@ impl Reason {
             Self::TooManyColumns { .. } => "too_many_columns",
             Self::TooManyCategories { .. } => "too_many_categories",
             Self::UncheckedApproximation => "unchecked_approximation",
+            Self::UnvariedActions => "unvaried_actions",
             Self::FixedPointNeedsRatios => "fixed_point_needs_ratios",
             Self::UnequalClusters { .. } => "unequal_clusters",
             Self::History => "history",

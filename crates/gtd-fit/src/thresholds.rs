@@ -160,13 +160,20 @@ pub const MIN_FITTED_CENTRES: usize = 8;
 
 /// The factors of the allowance's terms. They are calibrated on the manual's studies.
 pub const TRACE_GAP_FACTOR: f64 = 1.0;
-pub const SIZE_CHANGE_FACTOR: f64 = 0.25;
-pub const IMBALANCE_FACTOR: f64 = 1.0;
+pub const IMBALANCE_FACTOR: f64 = 2.0;
 
-/// An error that falls as the cube root of the rows is about four times the change from half of them, and lies further
+/// An error that falls as the square root of the rows is about 2.5 times the change from half of them, and lies further
 /// along that change.
-pub const HALF_LOG_FACTOR_ALONG: f64 = 4.0;
-pub const HALF_LOG_FACTOR_AGAINST: f64 = 0.5;
+pub const HALF_LOG_FACTOR_ALONG: f64 = 2.5;
+pub const HALF_LOG_FACTOR_AGAINST: f64 = 1.0;
+
+/// An error that falls as the square root of the features is about twice the change from half of them.
+pub const SIZE_CHANGE_FACTOR_ALONG: f64 = 2.0;
+pub const SIZE_CHANGE_FACTOR_AGAINST: f64 = 1.5;
+
+/// A window around the target's action shows only part of a peak's error, and only beyond this many standard errors.
+pub const LOCAL_RESIDUAL_FACTOR: f64 = 2.0;
+pub const LOCAL_RESIDUAL_STANDARD_ERRORS: f64 = 2.0;
 
 /// The normal quantile of the 95% intervals that they are calibrated for.
 pub const CALIBRATED_QUANTILE: f64 = 1.96;

@@ -35,6 +35,20 @@ pub fn format_6_digits(number: impl Into<Option<f64>>) -> String {
         .map_or(MISSING.into(), |number| format_digits(number, 6))
 }
 
+/// An upper bound to six significant digits, rounded up so that it stays one, or [`MISSING`].
+pub fn format_upper_bound(bound: Option<f64>) -> String {
+    let round_up = |bound: f64| {
+        let nearest: f64 = format_digits(bound, 6).parse().unwrap_or(bound);
+        let last_digit_unit = 10_f64.powf(bound.log10().floor() - 5.0);
+        if nearest < bound {
+            nearest + last_digit_unit
+        } else {
+            nearest
+        }
+    };
+    format_6_digits(bound.map(round_up))
+}
+
 /// `number`, rounded where the second significant digit of `margin` is. An exact figure gets six digits.
 pub fn format_to_margin(number: f64, margin: f64) -> String {
     const MAX_DIGITS: i32 = 12;
@@ -123,6 +137,13 @@ pub fn format_list(items: impl IntoIterator<Item = impl ToString>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn rounds_an_upper_bound_up() {
+        let bounds =
+            [0.430_467_21, 0.5, 0.0, 9.999_991e-7].map(|bound| format_upper_bound(Some(bound)));
+        assert_eq!(bounds, ["0.430468", "0.500000", "0", "1.00000e-6"]);
+    }
 
     #[test]
     fn prints_the_digits_that_a_margin_supports() {

@@ -454,9 +454,6 @@ impl Family {
         let Ok(fit) = table.fit(&options) else {
             return [false; 3];
         };
-        if self.kind == Kind::Ordinary && fit.target.interval.is_none() {
-            eprintln!("DEBUG {seed} {:?}", fit.checks);
-        }
         let is_wrong = match fit.conclusion {
             Conclusion::Better => target_value <= behaviour_value,
             Conclusion::Worse => target_value >= behaviour_value,

@@ -57,6 +57,12 @@ impl Coordinates {
         self.weights.len()
     }
 
+    /// Whether inputs with these covariances vary in a direction that has no coordinate.
+    pub fn omits_direction(&self, covariances: &Mat<f64>) -> bool {
+        compute_whitening(covariances.as_ref(), MIN_UNEXPLAINED_SHARE)
+            .is_ok_and(|(whitening, _)| whitening.ncols() > self.get_count())
+    }
+
     #[inline(always)]
     fn write_coordinates(&self, inputs: &[f64], coordinates: &mut [f64]) {
         for (coordinate, weights) in coordinates.iter_mut().zip(&self.weights) {

@@ -4,6 +4,8 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par};
 
 use super::chunk::{Chunk, Design, PolicyRows};
+use super::form::Form;
+use super::local_residual::LocalResiduals;
 use super::solve::{Solution, restore_weights};
 use crate::inference::EffectSums;
 
@@ -30,6 +32,8 @@ pub struct Effects {
     trace: f64,
     sums: EffectSums,
     one_step_effects: Vec<f64>,
+    /// `None` with ratios, where the features are not of the action.
+    local_residuals: Option<LocalResiduals>,
 }
 
 fn subtract_mean(numbers: &mut [f64]) {
@@ -63,6 +67,7 @@ impl Effects {
             trace: 0.0,
             sums: EffectSums::new(design.log),
             one_step_effects: design.log.make_unit_sums(),
+            local_residuals: (!matches!(design.form, Form::Ratios)).then(LocalResiduals::default),
         }
     }
 
@@ -127,7 +132,17 @@ impl Effects {
             self.sums.row_weights.add(weight, 1.0);
             self.sums.residuals.add(error, 1.0);
             self.one_step_effects[unit] += one_step_weight * compute_error(Probe::OneStepTheta);
+            if let Some(residuals) = &mut self.local_residuals {
+                residuals.add_row(one_step_weight, transition.agreement, error);
+            }
         }
+    }
+
+    /// The change in the value that the TD errors nearest to the target's actions imply.
+    pub fn compute_local_residual(&self) -> f64 {
+        self.local_residuals
+            .as_ref()
+            .map_or(0.0, LocalResiduals::compute_value_change)
     }
 
     /// The sums of the value with traces, and the standard error of the trace gap.

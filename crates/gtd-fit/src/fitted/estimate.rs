@@ -207,6 +207,7 @@ fn finish_estimate(
         trace_gap: whole.value - solutions.one_step[2].value,
         size_change: whole.value - half_size.value,
         half_log_change: whole.value - solutions.half_log_value,
+        local_residual: effects.compute_local_residual(),
         imbalance: whole.imbalance.clone(),
         weights: Col::from_fn(whole.theta.nrows(), |j| {
             if j % block_size == 0 {
@@ -298,7 +299,14 @@ pub fn estimate_fitted(
         f64::INFINITY => survey.row_count / survey.start_count,
         discount_sum => discount_sum,
     };
-    let solve = |equations: Equations| {
+    let solve = |(policy_index, equations): (usize, Equations)| {
+        if design
+            .basis
+            .coordinates
+            .omits_direction(&survey.compute_policy_covariances(policy_index))
+        {
+            return Err(Reason::UnvariedActions);
+        }
         let solutions = solve_policy(
             &design.basis,
             &subspaces,
@@ -313,7 +321,8 @@ pub fn estimate_fitted(
         );
         Ok((solutions, effects))
     };
-    let mut pending: Vec<Result<_, Reason>> = equations.into_par_iter().map(solve).collect();
+    let mut pending: Vec<Result<_, Reason>> =
+        equations.into_par_iter().enumerate().map(solve).collect();
     design.visit_chunks(|chunk| {
         pending
             .par_iter_mut()

@@ -6,9 +6,6 @@ use crate::hash::mix_bits;
 use crate::result::Units;
 use crate::transitions::{ActionLayout, BLOCK_COUNT, Batch, Log, PolicyId, TERMINAL, UNKNOWN};
 
-/// With more actions than this, importance ratios leave more features for the state, if the log has them.
-const MAX_ACTIONS_BESIDE_RATIOS: usize = 4;
-
 /// The log is summed in this many folds. Each pair of them is a half of the log.
 pub const FOLD_COUNT: usize = 4;
 
@@ -44,6 +41,7 @@ pub struct Row {
 }
 
 impl<'a> Form<'a> {
+    /// Ratios come before discrete actions, since they correct for the behaviour policy even where the features are poor.
     pub fn choose(log: &'a Log<'_>) -> Self {
         let action_count = log.actions.labels.get_count();
         match log
@@ -52,12 +50,10 @@ impl<'a> Form<'a> {
             .filter(|layout| layout.describes_every_target())
         {
             Some(layout) if layout.is_continuous => Self::ContinuousActions { layout },
-            Some(layout) if !log.has_ratios() || action_count <= MAX_ACTIONS_BESIDE_RATIOS => {
-                Self::DiscreteActions {
-                    layout,
-                    action_count,
-                }
-            }
+            Some(layout) if !log.has_ratios() => Self::DiscreteActions {
+                layout,
+                action_count,
+            },
             _ => Self::Ratios,
         }
     }

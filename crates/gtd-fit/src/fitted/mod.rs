@@ -9,6 +9,7 @@ mod equations;
 mod estimate;
 mod form;
 mod history;
+mod local_residual;
 mod solve;
 mod survey;
 

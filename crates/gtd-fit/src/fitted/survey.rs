@@ -30,8 +30,8 @@ pub struct Survey<'a> {
     /// One row of each group of this many is in the pool. It doubles whenever the pool is twice its size.
     pool_stride: u64,
     pool_hashes: Vec<u64>,
-    /// For each policy and each continuous action, the sum of the squared distances of the logged action from it.
-    squared_offsets: Vec<Vec<f64>>,
+    /// For each policy, the sums of the products of its continuous actions' offsets from the logged ones.
+    offset_products: Vec<Mat<f64>>,
 }
 
 impl<'a> Survey<'a> {
@@ -49,7 +49,7 @@ impl<'a> Survey<'a> {
             pool: Vec::new(),
             pool_stride: 1,
             pool_hashes: Vec::new(),
-            squared_offsets: vec![vec![0.0; action_width]; policies.len()],
+            offset_products: vec![Mat::zeros(action_width, action_width); policies.len()],
         }
     }
 
@@ -119,17 +119,28 @@ impl<'a> Survey<'a> {
 
     /// For each policy and each continuous action, the factor that gives the squared distances a mean of 1 in all.
     pub fn compute_offset_scales(&self) -> Vec<Vec<f64>> {
-        let compute_scales = |sums: &Vec<f64>| {
+        let compute_scales = |products: &Mat<f64>| {
+            let sums = products.diagonal().column_vector();
             let compute_scale = |&sum: &f64| {
                 if sum > 0.0 {
-                    self.row_count / (sum * sums.len() as f64)
+                    self.row_count / (sum * sums.nrows() as f64)
                 } else {
                     0.0
                 }
             };
             sums.iter().map(compute_scale).collect()
         };
-        self.squared_offsets.iter().map(compute_scales).collect()
+        self.offset_products.iter().map(compute_scales).collect()
+    }
+
+    /// The covariances, plus the mean products of one policy's offsets from the logged actions, which are the last inputs.
+    pub fn compute_policy_covariances(&self, policy_index: usize) -> Mat<f64> {
+        let products = &self.offset_products[policy_index];
+        let mut covariances = self.compute_covariances();
+        let first_action = covariances.nrows() - products.nrows();
+        let mut action_block = covariances.get_mut(first_action.., first_action..);
+        action_block += products / self.row_count;
+        covariances
     }
 }
 
@@ -145,13 +156,14 @@ impl Consumer for Survey<'_> {
             self.offer_to_pool(&inputs, state.label);
             self.add_inputs(&mut inputs);
             self.start_count += f64::from(row.is_start);
-            for (&policy, sums) in self.policies.iter().zip(&mut self.squared_offsets) {
-                let pairs = actions[self.form.locate_coordinates(policy)]
-                    .iter()
-                    .zip(logged_action);
-                sums.iter_mut()
-                    .zip(pairs)
-                    .for_each(|(sum, (own, logged))| *sum += (own - logged).powi(2));
+            for (&policy, products) in self.policies.iter().zip(&mut self.offset_products) {
+                let own_action = &actions[self.form.locate_coordinates(policy)];
+                let get_offset = |index: usize| own_action[index] - logged_action[index];
+                for i in 0..own_action.len() {
+                    for j in 0..own_action.len() {
+                        products[(i, j)] += get_offset(i) * get_offset(j);
+                    }
+                }
             }
         }
     }

@@ -218,7 +218,10 @@ fn refuses_a_value_that_is_mostly_tail_and_bounds_it() {
         value_range: Some([0.0, 0.1]),
         ..make_on_policy_options(0.9)
     };
-    assert_no_value(&fit_with(&log, &contradicted), "outside the given range");
+    assert_no_value(
+        &fit_with(&log, &contradicted),
+        "outside the range of possible values",
+    );
     let undiscounted = fit_on_policy(&log, 1.0).target;
     assert!(
         matches!(undiscounted.reason, Some(Reason::UnboundedTail { .. }))
@@ -247,10 +250,9 @@ fn does_not_trust_a_constant_reward_where_the_weights_degenerate() {
     let with_feature = log
         .replace("-1,", "1,-1,")
         .replace("reward", "phi_0,reward");
-    assert_eq!(
-        fit_csv(with_feature, 0.99).unwrap().target.reason,
-        fit.target.reason
-    );
+    let with_feature = fit_csv(with_feature, 0.99).unwrap();
+    assert_no_value(&with_feature, "the importance weights degenerate");
+    assert_eq!(with_feature.target.tail_share, fit.target.tail_share);
     assert_no_value(
         &fit_csv(log.replace("-1,", "0,"), 0.99).unwrap(),
         "every reward in the log is 0",

@@ -269,6 +269,71 @@ fn refuses_a_target_that_leaves_the_log() {
 }
 
 #[test]
+fn refuses_a_target_that_changes_an_action_which_the_log_never_varies() {
+    for columns in [
+        "action_1=0,target_action_1=3",
+        "action_1=position,target_action_1=0",
+    ] {
+        let fit = LINE.fit(&format!("action_0,target_action_0=0.5,{columns}"));
+        assert_eq!(
+            fit.target.reason.map(|reason| reason.get_code()),
+            Some("unvaried_actions")
+        );
+    }
+    let fit = LINE.fit("action_0,target_action_0=0.5,action_1=position,target_action_1=position");
+    assert_fitted(&fit, 0.5 * VALUE_PER_PUSH, 2.0);
+}
+
+/// 200 episodes of 20 independent states, uniform in a cube. `draw_cells` gets the first coordinate.
+fn sample_cube(headers: &str, draw_cells: impl Fn(&mut Rng, f64) -> [f64; 4]) -> Table {
+    let mut table = Table::new(&format!("phi_0,phi_1,phi_2,phi_3,truncated,{headers}"));
+    let mut rng = make_rng(0);
+    for index in 0..4000 {
+        let mut row: Vec<f64> = (0..4).map(|_| rng.random_range(-1.0..1.0)).collect();
+        let cells = draw_cells(&mut rng, row[0]);
+        row.push(f64::from(index % 20 == 19));
+        row.extend(cells);
+        table.push_row(&row);
+    }
+    table
+}
+
+#[test]
+fn allows_for_a_peak_of_the_reward_at_the_targets_action() {
+    let table = sample_cube(
+        "reward,action_0,target_action_0,terminated",
+        |rng, position| {
+            let action = draw_normal(rng);
+            let reward = 0.2 * draw_normal(rng) - (action - position).abs();
+            [reward, action, position, 0.0]
+        },
+    );
+    assert_fitted(&table.fit(&make_options()).unwrap(), 0.0, 4.0);
+}
+
+#[test]
+fn uses_the_ratios_where_the_behaviour_policy_follows_what_the_features_miss() {
+    let table = sample_cube(
+        "reward,action,behaviour_prob,target_action",
+        |rng, position| {
+            let is_in_stripe = f64::from((12.0 * position).sin() > 0.0);
+            let probability = 0.2 + 0.6 * is_in_stripe;
+            let action = draw_flag(rng, probability);
+            let logged_probability = if action == 1.0 {
+                probability
+            } else {
+                1.0 - probability
+            };
+            [is_in_stripe, action, logged_probability, 1.0]
+        },
+    );
+    assert_covers(
+        &table.fit(&make_options()).unwrap().target,
+        0.5 / (1.0 - GAMMA),
+    );
+}
+
+#[test]
 fn gives_the_same_bits_on_any_number_of_threads() {
     let table = Line {
         episode_count: 600,
@@ -421,5 +486,10 @@ fn agrees_with_rollouts_on_cart_pole() {
             vec![f64::from(state[2] > 0.0)]
         })])
     };
-    assert_fitted(&table.fit(&options).unwrap(), truth, 25.0);
+    let target = table.fit(&options).unwrap().target;
+    assert_covers(&target, truth);
+    assert!(
+        (target.value.unwrap() - truth).abs() < 0.15 * truth,
+        "{target:?}, not {truth}"
+    );
 }

@@ -550,6 +550,12 @@ fn a_label_has_one_spelling_in_a_log_and_in_its_policy() {
         let options = make_table_options(&policy, 0.0);
         let reader = RecordBatchIterator::new((0..100).map(|_| Ok(batch.clone())), batch.schema());
         let mut source = Arrow::with_options(reader, &options).unwrap();
-        assert_value(&fit_source(&mut source, &options, &()).unwrap().target, 7.0);
+        let fit = fit_source(&mut source, &options, &()).unwrap();
+        assert_eq!(
+            (fit.diagnostics.rho_mean, fit.diagnostics.rho_max),
+            (Some(1.0), Some(1.5))
+        );
+        crate::assert_covers(&fit.target, 7.0);
+        assert!(fit.target.standard_error < Some(1e-3));
     }
 }

@@ -10,7 +10,7 @@ use crate::problem::{Outcome, Ratios};
 /// The effect of a problem's `estimated_rho`.
 ///
 /// The last five fields describe θ̂, the fixed point of a learner that gets those ratios, with no traces or emphasis.
-/// They are `None` if it has none.
+/// They are `None` if it has none, or if its values are not unique.
 #[derive(Clone, Debug, Serialize)]
 pub struct EstimatedRatios {
     /// ε, the largest |ρ̂ − ρ| that a sample can have.
@@ -32,7 +32,9 @@ pub struct EstimatedRatios {
 impl Model {
     /// The effect of `estimated_rho`, if the problem has it.
     pub fn describe_estimated_ratios(&self) -> Option<EstimatedRatios> {
-        let theta = self.estimated.as_ref()?.theta_star();
+        let estimated = self.estimated.as_ref()?;
+        let is_unique = estimated.get_whitened_inverse().is_ok();
+        let theta = estimated.theta_star().filter(|_| is_unique);
         let samples = self.list_ratio_differences();
         let expectation = Expectation {
             features: &self.features,

@@ -70,6 +70,12 @@ fn the_description_has_the_closed_form_limit() {
 
 /// With ρ̂ = 1 a learner evaluates the behaviour policy, even through actions whose true ratio is 0.
 #[test]
+fn the_description_has_no_limit_where_every_theta_is_one() {
+    let model = build_model(create_bandit_spec(vec![0.0, 0.0]));
+    assert_eq!(model.describe_estimated_ratios().unwrap().theta, None);
+}
+
+#[test]
 fn unit_ratios_lead_to_the_behaviour_policys_fixed_point() {
     for name in ["collision", "random-walk-tabular", "chain-50"] {
         let spec = Problem::load(name).unwrap().get_spec().clone();

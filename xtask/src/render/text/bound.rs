@@ -8,7 +8,7 @@ use gtd_sim::{BoundFamily, Sampling, limits};
 use super::compare::format_decay;
 use crate::render::format::{
     MISSING, format_3_digits, format_6_digits, format_count, format_exact, format_name,
-    format_percent, wrap_paragraph,
+    format_percent, format_upper_bound, wrap_paragraph,
 };
 use crate::render::table::Table;
 
@@ -65,9 +65,10 @@ fn describe_family_plan(report: &BoundReport, plan: &FamilyReport) -> Option<Str
     let mut text = format!("run {steps} {samples} with {design}, and use {output}.");
     if let Ok(bound) = plan.get_measure(report.measure).bound {
         let measure = report.measure.get_name().replace('_', " ");
-        let bound = report
-            .target
-            .map_or_else(|| format_6_digits(bound), |target| target.error.to_string());
+        let bound = report.target.map_or_else(
+            || format_upper_bound(Some(bound)),
+            |target| target.error.to_string(),
+        );
         text += &format!(" Its {measure} is then at most {bound}.");
     }
     text += &match (plan.runs, plan.confidence) {
@@ -136,7 +137,7 @@ pub fn build_family_table(report: &BoundReport) -> Table {
             format_6_digits(family.radius_y),
         ];
         let blank_design = design.each_ref().map(|_| String::new());
-        let bounds = measures.map(|measure| format_6_digits(measure.bound.ok()));
+        let bounds = measures.map(|measure| format_upper_bound(measure.bound.ok()));
         table.push_column(
             family.family.get_name(),
             'r',

@@ -10,7 +10,8 @@ use crate::render::table::Table;
 
 /// What the overview's cells mean.
 pub const OVERVIEW_LEGEND: &str = "Under each family is its bound divided by the observed error, from the closest \
-    algorithm to the furthest: for the rmspbe, or for the gap if the family does not bound the rmspbe.";
+    algorithm to the furthest: for the rmspbe, or for the gap if the family does not bound the rmspbe. \
+    In brackets is how many of its bounds are vacuous.";
 
 fn split_by_problem(result: &Verification) -> impl Iterator<Item = &[Check]> {
     result
@@ -68,31 +69,22 @@ fn format_slack_range<'a>(checks: impl Iterator<Item = &'a Check>) -> String {
 /// One row for each problem: how close each family comes, how many of its bounds are vacuous, and the verdicts.
 pub fn build_overview_table(result: &Verification) -> Table {
     let families = list_families(result);
-    let vacuous_headings: Vec<_> = families
-        .iter()
-        .map(|family| format!("{} vacuous", family.get_name()))
-        .collect();
-    let columns = families
-        .iter()
-        .zip(&vacuous_headings)
-        .flat_map(|(family, vacuous_heading)| [family.get_name(), vacuous_heading]);
+    let columns = families.iter().map(|family| family.get_name());
     let header: Vec<_> = ["problem"]
         .into_iter()
         .chain(columns)
         .chain(["checks"])
         .collect();
-    let mut table = Table::new(&header, &format!("l{}l", "rr".repeat(families.len())));
+    let mut table = Table::new(&header, &format!("l{}l", "r".repeat(families.len())));
     for checks in split_by_problem(result) {
-        let cells = families.iter().flat_map(|&family| {
+        let cells = families.iter().map(|&family| {
             let Totals {
                 bound_count,
                 vacuous_count,
                 ..
             } = select_family(checks, family).collect();
-            [
-                format_slack_range(select_family(checks, family)),
-                format!("{vacuous_count}/{bound_count}"),
-            ]
+            let slack_range = format_slack_range(select_family(checks, family));
+            format!("{slack_range} ({vacuous_count}/{bound_count})")
         });
         let (name, verdicts) = (
             checks[0].problem.clone(),

@@ -189,20 +189,22 @@ pub(crate) fn tabulate_interval_parts(fit: &Fit) -> Table {
         "sampling",
         "allowance",
         "trace gap",
-        "basis size",
         "imbalance",
+        "basis size",
         "half logs",
+        "local residual",
     ];
-    let mut table = Table::new(&header, "llrrrrrr");
+    let mut table = Table::new(&header, "llrrrrrrr");
     for (name, details) in list_fitted(fit) {
         let terms = details.allowance_terms;
         for (side, labels) in [[name, "below"], ["", "above"]].into_iter().enumerate() {
             let margins = [details.sampling_margins[side], details.allowances[side]];
             let parts = margins.into_iter().chain([
                 terms.trace_gap,
-                terms.basis_size,
                 terms.imbalance,
+                terms.basis_size[side],
                 terms.half_logs[side],
+                terms.local_residual[side],
             ]);
             let cells = parts.map(|part| {
                 format_to_margin(part, details.allowances[0] + details.sampling_margins[0])
