@@ -61,11 +61,14 @@ def bound(
     decay: tuple[float, float] | None = None,
     radius: float | None = None,
     radius_y: float | None = None,
+    budget: float | None = None,
+    seed: int | None = None,
     features: int | None = None,
     feature_max: float | None = None,
     reward_max: float | None = None,
     rho_max: float | None = None,
     gamma: float | None = None,
+    rho_error: float | None = None,
     nu: float | None = None,
     threads: int | None = None,
 ) -> Bounds:
@@ -91,18 +94,21 @@ def bound(
         radius: The radius of theta's ball, and of y's unless `radius_y` is given. Without a problem, the ball must
             hold a fixed point.
         radius_y: The radius of y's ball.
+        budget: The most updates that the simulated plan may take. With 0, only the proven families answer.
+        seed: The seed of the simulated runs.
         features: The number of features.
         feature_max: The largest magnitude of a feature.
         reward_max: The largest magnitude of a reward.
         rho_max: The largest importance ratio.
         gamma: The discount.
+        rho_error: The largest error of the importance ratios that the learner gets.
         nu: The least non-zero eigenvalue of the features' second moment. Without a problem, the rmspbe needs it.
         threads: The number of worker threads; one for each core by default.
 
     Example:
         >>> bounds = gtd.bound("random-walk", target_rmspbe=0.01)
-        >>> bounds.recommended, bounds.moment.rmspbe <= 0.01
-        ('moment', True)
+        >>> bounds.recommended, bounds.simulated.rmspbe <= 0.01
+        ('simulated', True)
     """
     options = {
         "steps": steps,
@@ -119,11 +125,14 @@ def bound(
         "decay": decay,
         "radius": radius,
         "radius_y": radius_y,
+        "budget": budget,
+        "seed": seed,
         "features": features,
         "feature_max": feature_max,
         "reward_max": reward_max,
         "rho_max": rho_max,
         "gamma": gamma,
+        "rho_error": rho_error,
         "nu": nu,
     }
     model = None if problem is None else load_model(problem)

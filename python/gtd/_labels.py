@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,10 @@ def format_timestamps(values: NDArray[np.datetime64]) -> list[str]:
 
 
 def _format_element(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{key!r}: {_format_element(item)}' for key, item in value.items())}}}"
+    if isinstance(value, np.ndarray) and value.ndim > 1:
+        return format_label(value)
     if is_sequence(value):
         return f"({', '.join(map(_format_element, value))})"
     return f"'{value}'" if isinstance(value, str) else str(value)
@@ -71,7 +76,7 @@ def format_label(value: Any) -> str:
     if isinstance(value, datetime.datetime):
         naive = value if value.tzinfo is None else value.astimezone(datetime.UTC).replace(tzinfo=None)
         return _shorten_timestamp(naive.isoformat())
-    if is_sequence(value):
+    if is_sequence(value) or isinstance(value, Mapping):
         return _format_element(value)
     if isinstance(value, np.ndarray) and value.ndim > 1:
         # numpy abbreviates a large array, which would give different arrays one text.

@@ -27,7 +27,8 @@ def _list_row_entries(state: Any, row: Any) -> Iterable[_Entry]:
     if hasattr(row, "items"):
         return ((state, action, probability) for action, probability in row.items())
     is_tuple_action = isinstance(row, tuple) and not any(isinstance(item, float | np.floating) for item in row)
-    if is_sequence(row) and not is_tuple_action:
+    is_wrapped_action = is_sequence(row) and len(row) == 1 and isinstance(row[0], int | np.integer)
+    if is_sequence(row) and not is_tuple_action and not is_wrapped_action:
         return ((state, action, probability) for action, probability in enumerate(row))
     return [(state, row, 1.0)]
 
@@ -78,6 +79,8 @@ def _list_raw_entries(policy: Any) -> Iterable[_Entry]:
     policy = densify(policy)
     if isinstance(policy, Mapping):
         return _list_state_entries(policy.items())
+    if isinstance(policy, np.ndarray) and policy.shape[1:] == (1,) and policy.dtype.kind in "iu":
+        policy = policy[:, 0]
     if isinstance(policy, np.ndarray) and policy.ndim == 2:
         return _list_state_entries(enumerate(convert_numbers("target_policy", policy, 2)))
     if isinstance(policy, np.ndarray) and policy.ndim == 1 and policy.dtype.kind != "f":

@@ -35,7 +35,8 @@ def _convert_table(keyword: str, values: Any, layout: Layout) -> Any:
         table = _stack_sparse(keyword, values)
     else:
         table = convert_numbers(keyword, values, None)
-    return table.transpose((1, 0, 2)) if table.ndim == 3 and layout == "action,state,next" else table
+    is_action_first = _is_sparse_list(values) or layout == "action,state,next"
+    return table.transpose((1, 0, 2)) if table.ndim == 3 and is_action_first else table
 
 
 def _list_non_zeros(table: Any) -> tuple[NDArray[np.int64], NDArray[np.float64]]:

@@ -49,7 +49,7 @@ def test_each_call_gives_the_commands_document(run_command, root):
         0.5,
     )
     assert set(verification.to_pandas().problem) == {"random-walk", "boyan"}
-    assert "sound" in set(gtd.bound("baird", steps=1e6).to_pandas().family)
+    assert "sound" in set(gtd.bound("baird", steps=1e6, budget=0).to_pandas().family)
     assert "&lt;svg" in comparison._repr_html_() and "&lt;svg" in verification._repr_html_()
 
 

@@ -153,7 +153,8 @@ pub enum Reason {
     AvoidedActions { state: String, share: f64 },
     #[error(
         "the state columns do not hold the whole state: earlier rows predict a row's reward or next state beyond its \
-         own state. Add what is missing to the state, such as the step or the last action"
+         own state. Add what is missing to the state, such as the step or the last action. \
+         Irrelevant or very skewed numeric columns can also cause this"
     )]
     History,
     #[error(

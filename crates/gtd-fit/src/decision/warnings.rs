@@ -3,6 +3,7 @@
 use super::outcome::PolicyDecision;
 use crate::facts::{EstimateFacts, Facts, PolicyFacts, RatioFacts};
 use crate::reason::Warning;
+use crate::result::Estimator;
 use crate::thresholds::{
     CONTRADICTION_CONFIDENCE, MAX_MEAN_RATIO_EXCESS, MAX_UNREMARKED_MEAN_RATIO_ERROR,
     MEAN_RATIO_STANDARD_ERRORS,
@@ -59,11 +60,16 @@ pub fn list_warnings(
     if facts.order.has_inferred_episodes && is_ordered {
         warnings.push(Warning::InferredEpisodes);
     }
+    // A fitted estimate has features of its own, so the fixed point of the log's columns has no bearing on it.
+    let uses_log_features = facts.sample.has_features
+        && decisions
+            .iter()
+            .all(|decision| decision.estimator != Estimator::Fitted);
     for (index, (policy, decision)) in facts.policies.iter().zip(decisions).enumerate() {
         let is_behaviour = index + 1 == decisions.len();
         let fixed_point = policy.fixed_point.as_ref().ok();
         let fixed_point = fixed_point
-            .filter(|_| facts.sample.has_features && decision.fixed_point.value_failure.is_none());
+            .filter(|_| uses_log_features && decision.fixed_point.value_failure.is_none());
         let can_compare = is_behaviour && has_enough_units && !facts.request.has_horizon;
         let policy_warnings = [
             policy.ratios.as_ref().and_then(find_ratio_warning),

@@ -207,7 +207,7 @@ pub fn render_report(fit: &Fit, log_name: &str, format_settings: SettingFormat) 
             (render_table(&tabulate_bases(fit)))
             p {
                 "On each side, the sampling margin and the allowance are added in quadrature, and the interval is then cut to the "
-                "range of possible values. At 95%, the allowance is the sum of the four terms after it."
+                "range of possible values. At 95%, the allowance is the sum of the terms after it."
             }
             (render_table(&tabulate_interval_parts(fit)))
         }
