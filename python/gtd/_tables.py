@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Mapping, Sized
 from typing import Any, Protocol
@@ -52,6 +53,13 @@ def _count_rows(values: Any) -> int | None:
 
 def wrap_mapping(columns: Mapping[Any, Any]) -> ArrayTable:
     """A dict of columns. A scalar is repeated in every row, as in `pandas.DataFrame(columns)`."""
+    indices = [(name, values.index) for name, values in columns.items() if hasattr(values, "iloc")]
+    for (name, index), (next_name, next_index) in itertools.pairwise(indices):
+        if not index.equals(next_index):
+            raise ValueError(
+                f"the Series {name!r} and {next_name!r} have different indices; pass pandas.DataFrame(log) to pair "
+                "their rows by index, or arrays to pair them by position"
+            )
     row_count = max((_count_rows(values) or 0 for values in columns.values()), default=0)
 
     def broadcast(values: Any) -> Any:

@@ -147,6 +147,7 @@ def test_every_layout_of_transitions_gives_one_problem():
         {"transitions": sparse.csr_array(by_action.reshape(9, 3)), **action_first},
         {"transitions": [*map(sparse.csr_matrix, by_action)], "rewards": [*map(sparse.csc_array, rewards_by_action)]},
         {"transitions": sparse.csr_matrix(dense.reshape(9, 3)), "rewards": rewards},
+        {"transitions": dense, "rewards": [*map(sparse.csc_array, rewards_by_action)]},
         {"transitions": sparse.coo_array(dense), "rewards": rewards, "features": sparse.csr_array(features)},
     ]:
         assert gtd.Problem(**fields | keywords).to_dict() == problem.to_dict()

@@ -239,3 +239,20 @@ def test_an_interrupt_stops_a_fit_on_a_stalled_pipe(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         gtd.fit(tmp_path / "pipe", gamma=0.5)
     is_finished.set()
+
+
+def test_series_with_different_indices_are_refused():
+    rewards = pd.Series([0.0, 1.0] * 50)
+    with pytest.raises(ValueError, match="different indices"):
+        gtd.fit({"reward": rewards, "rho": (2 * rewards)[::-1]}, gamma=0)
+
+
+@pytest.mark.parametrize("policy", [{0: np.array([1])}, np.array([[1]])])
+def test_an_action_in_an_array_of_one_is_an_action(policy):
+    log = {"state": 0, "action": [0, 1] * 100, "reward": [0, 1] * 100, "behaviour_prob": 0.5}
+    assert gtd.fit(log, gamma=0, target_policy=policy).value == pytest.approx(1, abs=0.01)
+
+
+def test_dict_states_that_numpy_prints_alike_stay_apart():
+    states = [{"position": np.array([1.0])}, {"position": np.array([1.0 + 1e-12])}] * 50
+    assert len(gtd.fit({"state": states, "reward": [0, 1] * 50}, gamma=0, on_policy=True).features) == 2
