@@ -110,7 +110,7 @@ fn assert_fitted(fit: &Fit, expected: f64, max_width: f64) {
     assert_covers(&fit.target, expected);
     let is_about_fixed_point =
         |warning: &gtd_fit::Warning| warning.to_string().contains("fixed point");
-    assert!(!fit.warnings.iter().any(is_about_fixed_point));
+    assert!(!fit.diagnostics.warnings.iter().any(is_about_fixed_point));
     let [low, high] = fit.target.interval.unwrap();
     assert!(
         fit.estimator == Estimator::Fitted && high - low < max_width,
