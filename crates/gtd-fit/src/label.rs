@@ -28,7 +28,7 @@ impl<'a> Label<'a> {
             None if text.eq_ignore_ascii_case("false") => return Self::Integer(0),
             _ => text,
         };
-        let is_canonical = whole == "0"
+        let is_canonical = matches!(whole, "0" | "-0")
             || whole
                 .strip_prefix('-')
                 .unwrap_or(whole)

@@ -2,7 +2,7 @@
 
 use gtd_table::{Column, Header, normalise};
 
-use super::mapping::find_element_key;
+use super::mapping::{find_element_key, sort_elements};
 use crate::error::Error;
 use crate::options::{Candidate, Options, Ratios};
 
@@ -26,12 +26,14 @@ pub struct ActionColumns {
     pub sources: Vec<Option<ActionSource>>,
 }
 
-/// The keys and the columns of the vector `name`, in the header's order.
+/// The keys and the columns of the vector `name`.
 fn list_elements<'a>(header: &'a Header, name: &str) -> Vec<(&'a str, Column)> {
     let elements = header
         .columns()
         .filter_map(|(column, own_name)| Some((find_element_key(own_name, name)?, column)));
-    elements.filter(|(key, _)| !key.is_empty()).collect()
+    let mut elements: Vec<_> = elements.filter(|(key, _)| !key.is_empty()).collect();
+    sort_elements(&mut elements);
+    elements
 }
 
 fn is_number(key: &str) -> bool {

@@ -159,3 +159,10 @@ pub fn apply_mappings(header: &Header, mappings: &[(String, String)]) -> Result<
         .map(|((_, own_name), name)| name.or_else(|| keep_name(own_name)));
     Ok(Header::new(names.map(Option::unwrap_or_default).collect()))
 }
+
+/// Puts a vector's elements in the order of their keys if those are all numbers, so that `phi_10` follows `phi_9`.
+pub fn sort_elements<T>(elements: &mut [(&str, T)]) {
+    if elements.iter().all(|(key, _)| key.parse::<u64>().is_ok()) {
+        elements.sort_by_key(|(key, _)| key.parse::<u64>().ok());
+    }
+}

@@ -7,7 +7,9 @@ use gtd_table::{Column, Header, normalise};
 
 use super::action_columns::{ActionColumns, ActionSource};
 use super::ends::EndColumns;
-use super::mapping::{SCALAR_NAMES, apply_mappings, find_element_key, is_declared_absent};
+use super::mapping::{
+    SCALAR_NAMES, apply_mappings, find_element_key, is_declared_absent, sort_elements,
+};
 use super::rows::TRUNCATED;
 use super::unread::{Name, list_done_remedies};
 use crate::error::Error;
@@ -86,13 +88,14 @@ pub struct Schema {
     pub unexplained_columns: Vec<Column>,
 }
 
-/// The elements of one vector, in the header's order.
+/// The elements of one vector.
 fn list_elements<'a>(
     header: &'a Header,
     vector_name: &str,
 ) -> Result<Vec<(&'a str, Column)>, Error> {
     let find_element = |(column, name)| Some((find_element_key(name, vector_name)?, column));
-    let elements: Vec<_> = header.columns().filter_map(find_element).collect();
+    let mut elements: Vec<_> = header.columns().filter_map(find_element).collect();
+    sort_elements(&mut elements);
     if elements.len() > MAX_FEATURES {
         return Err(Error::TooLarge {
             name: "features",

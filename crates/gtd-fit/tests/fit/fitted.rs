@@ -380,6 +380,19 @@ fn gives_a_function_and_a_column_the_same_result() {
 }
 
 #[test]
+fn gives_a_function_its_columns_in_the_order_of_their_numbers() {
+    let table = LINE.sample("action,phi_10=0,phi_2=1");
+    let candidates = [make_function("function", |observation| {
+        vec![observation[1]]
+    })];
+    assert_fitted(
+        &table.fit(&with_candidates(candidates)).unwrap(),
+        VALUE_PER_PUSH,
+        2.0,
+    );
+}
+
+#[test]
 fn names_the_fault_of_a_targets_actions() {
     let fit_columns = |columns| LINE.sample(columns).fit(&make_options());
     assert_error(

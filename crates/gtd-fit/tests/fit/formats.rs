@@ -506,6 +506,12 @@ fn a_valid_file_in_an_unsupported_format_is_not_called_damaged() {
 }
 
 #[test]
+fn negative_zero_is_the_label_zero() {
+    let fit = crate::fit_on_policy("state,reward\n0.0,1\n-0.0,2\n", 0.0);
+    assert_eq!(fit.features, ["0"]);
+}
+
+#[test]
 fn a_label_has_one_spelling_in_a_log_and_in_its_policy() {
     let lists = [[0, 1], [1, 0]].map(|list| Some(list.map(Some)));
     let columns: [(ArrayRef, [&str; 2]); 7] = [
