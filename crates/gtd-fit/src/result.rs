@@ -57,7 +57,7 @@ pub struct Fit {
     pub checks: Vec<Check>,
     /// Whether the features are state labels, whose weights are their values.
     pub is_labelled: bool,
-    /// The features' names: columns in the header's order, a basis's terms, or labels sorted.
+    /// The features' names, in the order of `theta`: columns, a basis's terms, or labels sorted.
     pub features: Vec<String>,
     /// Their weights. `None` for one that the log does not determine, and as a whole if there is no solution.
     pub theta: Option<Vec<Option<f64>>>,
