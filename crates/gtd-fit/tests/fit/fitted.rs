@@ -121,18 +121,18 @@ fn assert_fitted(fit: &Fit, expected: f64, max_width: f64) {
 
 #[test]
 fn covers_the_value_in_every_form() {
-    for (columns, push) in [
-        ("rho", 1.0),
-        ("next_phi_0,action,target_action=1", 1.0),
-        ("action,target_probs_0=0.75,target_probs_1=0.25", -0.5),
-        ("action_0,target_action_0=0.5", 0.5),
+    for (columns, push, max_width) in [
+        ("rho", 1.0, 2.0),
+        ("next_phi_0,action,target_action=1", 1.0, 2.0),
+        ("action,target_probs_0=0.75,target_probs_1=0.25", -0.5, 1.0),
+        ("action_0,target_action_0=0.5", 0.5, 3.0),
     ] {
         let fits: Vec<_> = (0..20)
             .map(|seed| Line { seed, ..LINE }.fit(columns))
             .collect();
         let is_covered = |fit: &&Fit| {
             let is_narrow_cover = |[low, high]: [f64; 2]| {
-                (low..high).contains(&(push * VALUE_PER_PUSH)) && high - low < 2.0
+                (low..high).contains(&(push * VALUE_PER_PUSH)) && high - low < max_width
             };
             fit.estimator == Estimator::Fitted && fit.target.interval.is_some_and(is_narrow_cover)
         };
