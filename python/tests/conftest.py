@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -25,3 +26,9 @@ def run_command():
         return json.loads(process.stdout) if is_json else None
 
     return run
+
+
+@pytest.fixture(autouse=True, scope="session")
+def handle_interrupts():
+    """A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C would then never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
